@@ -88,7 +88,9 @@ pub enum Memory {
     Local(Variable),
     /// A variable that outlives calls.
     Static(Variable),
-    /// Through a pointer: a member of some structure, or a pointer.
+    /// Through a pointer: another pointer.
+    Pointer,
+    /// Through a pointer: a member of some structure, which may be laid over an array.
     Member,
     /// Through a pointer: anything that is not `Private`.
     Anywhere,
@@ -145,7 +147,7 @@ impl Action {
 
 impl Memory {
     pub fn is_behind_pointer(&self) -> bool {
-        matches!(self, Self::Member | Self::Anywhere)
+        matches!(self, Self::Pointer | Self::Member | Self::Anywhere)
     }
 
     pub fn may_overlap(&self, other: &Self) -> bool {
@@ -161,7 +163,7 @@ impl fmt::Display for Memory {
             Self::Private(variable) | Self::Local(variable) | Self::Static(variable) => {
                 write!(formatter, "`{}`", variable.name)
             }
-            Self::Member | Self::Anywhere => formatter.write_str("memory behind a pointer"),
+            Self::Pointer | Self::Member | Self::Anywhere => formatter.write_str("memory behind a pointer"),
         }
     }
 }

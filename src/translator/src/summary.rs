@@ -53,7 +53,7 @@ pub struct Function {
     /// For a call operator. If it is a loop's kernel, all elements share its object.
     pub carried: Carried,
     /// What it reads beside its parameters, and the program could change: `Static` variables, `Member` if one of those
-    /// has members, and `Anywhere` if one has pointers.
+    /// is an aggregate, and `Anywhere` if one has pointers.
     pub constants: BTreeSet<Memory>,
     /// Without this, a call of it ends a chain, and its loops' calls must be among the stray sites.
     pub flow: Option<Flow>,

@@ -138,10 +138,14 @@ pub fn symbol(function: Entity) -> Symbol {
     function.get_usr().map_or_else(|| format!("{name} at {}", cursor::location(function)), |usr| usr.0)
 }
 
-/// A variable that outlives calls. Any two of one name may be the same, as `extern "C"` sets their scopes aside.
+/// A variable that outlives calls. Those that a header gives each file have one symbol too.
 pub fn static_memory(variable: Entity) -> Memory {
     let name = cursor::name(variable);
-    Memory::Static(Variable { symbol: name.clone(), name })
+    let is_linkage = |it: Entity| matches!(it.get_kind(), EntityKind::LinkageSpec | EntityKind::UnexposedDecl);
+    // With C linkage, its namespace does not count.
+    let is_global = variable.get_canonical_entity().get_lexical_parent().is_some_and(is_linkage);
+    let usr = variable.get_usr().filter(|_| !is_global);
+    Memory::Static(Variable { symbol: usr.map_or_else(|| format!("c:@{name}"), |usr| usr.0), name })
 }
 
 /// The class of a function object, if generated code can name that. Other objects are known by their loop's line.

@@ -165,7 +165,14 @@ void handles(op_map map, op_arg arg, double *saved, Level *rows) {
   AFTER(clear, unread = rows[2].step) // waits, unless
 }
 
-void constants(double *pointer, double &reference, Gas &some_gas, double row[]) {
+double far_field[4];
+static void reset(double *v) { *v = far_field[0]; }
+Gas bound_gas;
+auto &[bound] = bound_gas;
+static void by_binding(double *v) { *v = bound; }
+template <double &variable> void assign() { variable = 2; }
+
+void constants(Level &level, double *pointer, double &reference, Gas &some_gas, double row[]) {
   AFTER(scale, factor = 2) // ends: it changes `factor`
   AFTER(scale, factor++) // ends: it changes `factor`
   AFTER(scale, (unread, factor) *= 2) // ends: through a pointer
@@ -180,6 +187,11 @@ void constants(double *pointer, double &reference, Gas &some_gas, double row[]) 
   AFTER(expand, some_gas.gamma = 2) // ends: which a kernel may read
   AFTER(expand, some_gas = Gas{2}) // ends: which a kernel may read
   AFTER(expand, gas.gamma = 2) // ends: it changes `gas`
+  AFTER(reset, ((Gas *)far_field)->gamma = 2) // ends: which a kernel may read
+  AFTER(reset, std::swap(level.dat, x)) // waits, unless
+  AFTER(scale, assign<factor>()) // ends: it changes `factor`
+  AFTER(by_binding, bound = 2) // ends: through a pointer
+  AFTER(by_binding, bound_gas.gamma = 2) // ends: it changes `bound_gas`
   AFTER(look_up, unread = 2) // ends: it changes `unread`
   AFTER(look_up, table = pointer) // ends: it changes `table`
 

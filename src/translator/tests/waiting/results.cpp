@@ -117,6 +117,10 @@ void in_other_hidden_places() {
   unread = get();
   op_par_loop(tally, "", cells, op_arg_gbl(&bound, 1, "int", OP_INC)); // ends: it reads `bound`
   double sized[bound];
+  op_par_loop(tally, "", cells, op_arg_gbl(&bound, 1, "int", OP_INC)); // ends: it reads `bound`
+  unread = sizeof(char[bound + 1]);
+  SUM(&address); // ends: cannot be followed
+  unread = __builtin_bit_cast(long, address);
   END;
 }
 
@@ -139,6 +143,14 @@ void after_a_goto() {
   sum = 0;
 end:
   unseen(sum);
+}
+
+double total;
+void into_a_global() {
+  SUM(&total); // drops
+  total = 0;
+  SUM(&total); // waits
+  END;
 }
 
 void into_a_constant() {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::graph::{Body, Graph, Point, resolve};
+use super::graph::{Body, Graph, Point};
 use crate::analysis::program::Defined;
 use crate::flow::{Action, Memory};
 
@@ -85,7 +85,7 @@ impl<'a> Search<'a, '_> {
         let is_read = match body.action(step) {
             Action::Overwrite(memory) if memory == self.variable => return Fate::Overwritten,
             Action::Call { callee, .. } => {
-                let callee = resolve(self.graph.program, body.function, callee);
+                let callee = self.graph.program.resolve(body.function.file, callee);
                 return callee.map_or(Fate::MayBeRead, |callee| self.of_call(callee));
             }
             Action::Read(memory) | Action::ReadForResult(memory) => memory.may_overlap(self.variable),

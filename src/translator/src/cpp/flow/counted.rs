@@ -125,7 +125,7 @@ fn constant(expression: Entity) -> Option<i128> {
         CallExpr | StmtExpr | CompoundAssignOperator => false,
         DeclRefExpr => part
             .get_reference()
-            .is_some_and(|it| !matches!(it.get_kind(), VarDecl | ParmDecl) || cursor::has_type(it, types::is_const)),
+            .is_none_or(|it| !matches!(it.get_kind(), VarDecl | ParmDecl) || cursor::has_type(it, types::is_const)),
         _ => true,
     };
     cursor::descendants(expression).chain([expression]).all(is_pure).then(|| cursor::integer_value(expression))?

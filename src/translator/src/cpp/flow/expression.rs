@@ -2,7 +2,7 @@
 //! an operator whose operand is still an object changes that, or takes its address.
 
 use clang::EntityKind::*;
-use clang::{Entity, Type, TypeKind};
+use clang::{Entity, Linkage, Type, TypeKind};
 
 use super::tracer::Tracer;
 use super::{hidden, known, plain};
@@ -32,9 +32,17 @@ impl<'tu> Tracer<'_, 'tu> {
     pub fn evaluate(&mut self, expression: Entity<'tu>) -> Option<Object> {
         let kind = expression.get_kind();
         match (kind, &cursor::operands(expression)[..]) {
+            (LambdaExpr, _) => self.lambda(expression),
+            _ if hidden::has_unknown_operand(expression) => self.opaque(UNFOLLOWED, expression),
+            (UnaryExpr, bounds) if expression.evaluate().is_none() => {
+                self.bounds(bounds);
+                None
+            }
             (IntegerLiteral | FloatingLiteral | StringLiteral | CharacterLiteral | BoolLiteralExpr, _)
             | (NullPtrLiteralExpr | GNUNullExpr | ThisExpr | UnaryExpr | SizeOfPackExpr, _)
             | (UnexposedExpr, []) => None,
+            // A template's parameter, in an instance.
+            (DeclRefExpr, &[argument]) if expression.get_reference().is_none() => self.evaluate(argument),
             (DeclRefExpr, _) => self.named(expression),
             (MemberRefExpr, base) => self.member(expression, base.first().copied()),
             (ParenExpr, &[inner]) => self.evaluate(inner),
@@ -52,7 +60,6 @@ impl<'tu> Tracer<'_, 'tu> {
                 self.one_of(expression, objects)
             }
             (InitListExpr, items) => self.list(expression, items),
-            (LambdaExpr, _) => self.lambda(expression),
             (CallExpr, _) => self.call(expression, false),
             (ThrowExpr, _) => self.opaque("it throws", expression),
             (NewExpr | DeleteExpr, _) => self.opaque("it allocates or frees memory", expression),
@@ -165,6 +172,9 @@ impl<'tu> Tracer<'_, 'tu> {
             _ if object.is_of_handle => self.tell("it changes a handle", expression),
             // The pointer may lead to a handle's field too.
             Memory::Anywhere => self.tell("it stores through a pointer", expression),
+            Memory::Member if cursor::has_type(expression, plain::is_address) => {
+                self.add(Action::Write(Memory::Pointer), expression);
+            }
             _ if replaces && object.is_whole => self.add(Action::Overwrite(memory), expression),
             _ => self.add(Action::Write(memory), expression),
         }
@@ -190,22 +200,27 @@ impl<'tu> Tracer<'_, 'tu> {
     }
 
     fn named(&mut self, name: Entity<'tu>) -> Option<Object> {
-        let declaration = name.get_reference()?;
+        let Some(declaration) = name.get_reference() else { return self.opaque(UNFOLLOWED, name) };
         let kind = declaration.get_kind();
-        if cursor::is_function(kind) || matches!(kind, EnumConstantDecl | NonTypeTemplateParameter) {
+        let is_reference = cursor::has_type(declaration, types::is_reference);
+        if cursor::is_function(kind) || kind == EnumConstantDecl {
             return None;
         }
-        let whole = |memory| Some(Object { is_whole: true, ..Object::from(memory) });
-        let is_reference = cursor::has_type(declaration, types::is_reference);
         if cursor::is_static(declaration) {
             if declaration.get_tls_kind().is_some() || cursor::is_lop2s(declaration.get_canonical_entity()) {
                 return self.opaque(&format!("it uses the variable `{}`", cursor::name(declaration)), name);
             }
-            return if is_reference { behind_pointer(name) } else { whole(names::static_memory(declaration)) };
+            // A header may give each file a variable of its own, and a store to one leaves the others.
+            let is_whole = declaration.get_linkage() == Some(Linkage::External) || declaration.is_in_main_file();
+            let object = Object { is_whole, ..names::static_memory(declaration).into() };
+            return if is_reference { behind_pointer(name) } else { Some(object) };
         }
         // Any other is captured, or is part of a structured binding.
         let own = self.variable(declaration).filter(|_| !is_reference);
-        own.map_or_else(|| behind_pointer(name), |variable| whole(Memory::Private(variable)))
+        own.map_or_else(
+            || behind_pointer(name),
+            |variable| Some(Object { is_whole: true, ..Memory::Private(variable).into() }),
+        )
     }
 
     fn member(&mut self, expression: Entity<'tu>, base: Option<Entity<'tu>>) -> Option<Object> {

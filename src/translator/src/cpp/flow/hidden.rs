@@ -26,3 +26,8 @@ pub fn range_initialiser(statement: Entity) -> Option<Vec<String>> {
     let tokens: Vec<String> = head.tokenize().iter().map(|token| token.get_spelling()).collect();
     tokens.iter().any(|token| token == ";").then_some(tokens)
 }
+
+/// libclang takes some expressions for statements, as it does `__builtin_bit_cast`. They are not among the operands.
+pub fn has_unknown_operand(entity: Entity) -> bool {
+    entity.get_children().iter().any(Entity::is_statement)
+}

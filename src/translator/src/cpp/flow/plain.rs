@@ -28,7 +28,7 @@ pub fn is_plain(ty: Type) -> bool {
 
 pub fn has_plain_arguments(class: Type) -> bool {
     let arguments = class.get_template_argument_types().into_iter().flatten().flatten();
-    arguments.map(|ty| ty.get_canonical_type()).all(is_plain)
+    arguments.map(|ty| ty.get_canonical_type()).all(|ty| !types::is_reference(ty) && is_plain(ty))
 }
 
 /// Whether it is a standard iterator that holds a pointer.

@@ -160,6 +160,9 @@ impl<'tu> Tracer<'_, 'tu> {
             return;
         }
         let memory = self.declare(variable);
+        if hidden::has_unknown_operand(variable) {
+            return self.unfollowed(UNFOLLOWED, variable);
+        }
         let is_reference = cursor::has_type(variable, types::is_reference);
         self.full_expression(variable, |this| {
             let mut parts = cursor::operands(variable);

@@ -71,7 +71,7 @@ impl<'tu> Search<'_, 'tu> {
         if let Some(variable) = named.and_then(|_| effects::written_static(path)) {
             self.state(format!("may write the variable `{}`", cursor::name(variable)), here);
         }
-        if cursor::is_cast(kind) && makes_pointer_of_number(here) {
+        if cursor::is_cast(kind) && makes_pointer_of_number(here) || named.is_some_and(is_alias) {
             self.found.constants.insert(Memory::Anywhere);
         }
         if matches!(kind, CallExpr | InitListExpr) {
@@ -117,7 +117,7 @@ impl<'tu> Search<'_, 'tu> {
         if !types::is_compile_time(variable) {
             let constants = &mut self.found.constants;
             constants.insert(names::static_memory(variable));
-            constants.extend(types::is_record(types::flattened(ty)).then_some(Memory::Member));
+            constants.extend((types::is_record(ty) || types::is_array(ty)).then_some(Memory::Member));
             constants.extend(types::hides_state(ty).then_some(Memory::Anywhere));
         }
         let mut lend = |escape| {
@@ -207,6 +207,11 @@ fn holder(expression: Entity) -> Option<Entity> {
         ArraySubscriptExpr => holder(whole?),
         _ => None,
     }
+}
+
+/// Whether it is a structured binding outside functions, which is a part of some variable.
+fn is_alias(declaration: Entity) -> bool {
+    declaration.get_kind() == UnexposedDecl && !cursor::is_local(declaration)
 }
 
 fn makes_pointer_of_number(cast: Entity) -> bool {
