@@ -14,8 +14,8 @@ use crate::abi::{Library, Text, array, lock, registry, text, while_loops_wait};
 use crate::base::{Options, Result, SetId, limits};
 use crate::device::{Buffer, Device, Memory};
 use crate::events::Notices;
-use crate::store::{Place, Store};
-use crate::task::{self, Callee, CheckedCall, HandOver, HandedOver, Task};
+use crate::store::Store;
+use crate::task::{self, Callee, CheckedCall, HandOver, HandedOver, LoopTask, Task};
 use crate::upstream::fallback::Fallback;
 
 /// What is known of a converted kernel beyond its `lop2_loop_spec`.
@@ -150,13 +150,15 @@ impl State {
     }
 }
 
-/// Collective. Runs the loops that wait, if one would read this kernel's constants in place. A device has its own.
+/// Collective. Runs the loops that wait, if one would read this kernel's copies in place. A task for a device does so
+/// only with tables.
 fn run_waiting(library: &mut Library, kernel: *const c_void) -> Result<()> {
-    let reads_them = |task: &Task| {
-        task.place == Place::Host
-            && task.as_loop().is_some_and(|work| work.kernel.host.callee().address == kernel.addr())
+    let reads_them = |work: &LoopTask| {
+        work.kernel.host.callee().address == kernel.addr()
+            && work.kernel.device.as_ref().is_none_or(|code| !code.tables.is_empty())
     };
-    if library.runtime.queue.tasks().iter().any(reads_them) { library.run_waiting() } else { Ok(()) }
+    let must_run = library.runtime.queue.tasks().iter().filter_map(Task::as_loop).any(reads_them);
+    if must_run { library.run_waiting() } else { Ok(()) }
 }
 
 /// Comes before any change to a converted kernel's copies of the program's variables.
