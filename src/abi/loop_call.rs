@@ -21,6 +21,7 @@ pub struct Given<'a> {
     pub call: &'a lop2_call,
     /// Made from that.
     pub callee: Callee,
+    pub is_fortran: bool,
     pub name: &'a str,
     pub set: op_set,
     pub args: &'a [op_arg],
@@ -127,7 +128,8 @@ unsafe fn get_to_know(library: &mut Library, given: &Given<'_>) -> Result<Recogn
 ///
 /// # Safety
 /// As for [`convert`].
-unsafe fn check(library: &mut Library, &Given { call, callee, name, set, args }: &Given<'_>) -> Result<KnownCall> {
+unsafe fn check(library: &mut Library, given: &Given<'_>) -> Result<KnownCall> {
+    let Given { call, callee, is_fortran, name, set, args } = *given;
     let set = library.views.sets.id(set)?;
     library.views.sets.absorb(&mut library.runtime.store, set)?;
     let maps = library.views.maps.used_by(args);
@@ -139,8 +141,8 @@ unsafe fn check(library: &mut Library, &Given { call, callee, name, set, args }:
     let list = |items| unsafe { array(items, args.len(), 1, "a parameter list") };
     let value_bytes = list(call.value_bytes)?;
     let takes = list(call.takes)?;
-    let site =
-        CallSite { name, is_nameless: call.name.is_null(), file: &file, line: call.line, callee, value_bytes, takes };
+    let is_nameless = call.name.is_null();
+    let site = CallSite { name, is_nameless, is_fortran, file: &file, line: call.line, callee, value_bytes, takes };
     let pattern = pattern_of(&library.runtime.store, &declared);
     for (position, shape) in pattern.0.iter().enumerate() {
         let takes_vector = site.takes[position] & LOP2_TAKES_VECTOR != 0;

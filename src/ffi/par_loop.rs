@@ -22,7 +22,7 @@ pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, narg
         in_loop(&name, || {
             // A function's closure is its address.
             let callee = Callee::new(call, 1)?;
-            let given = Given { call, callee, name: &name, set, args: loop_args(args, nargs)? };
+            let given = Given { call, callee, is_fortran: false, name: &name, set, args: loop_args(args, nargs)? };
             let call = loop_call::convert(library, &given)?;
             run(&mut library.runtime, call)
         })

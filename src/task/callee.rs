@@ -16,6 +16,7 @@ pub struct CallSite<'a> {
     pub name: &'a str,
     /// Whether that is only a number that the library has given it.
     pub is_nameless: bool,
+    pub is_fortran: bool,
     /// Empty if it is not known.
     pub file: &'a str,
     pub line: c_int,

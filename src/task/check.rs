@@ -139,7 +139,7 @@ fn has_own_notice(found: &Result<Found, Slow>, site: &CallSite<'_>, precautions:
         Ok(found) => !found.translated.bodies.exist() && found.translated.device_source.is_err(),
         Err(why) => matches!(why, Slow::Translator(_)),
     };
-    let is_translated_fortran = site.callee.unit == 0 && !site.is_nameless;
+    let is_translated_fortran = site.is_fortran && !site.is_nameless;
     precautions.iter().any(|it| it.care == Care::InTurn) || is_unconverted && is_translated_fortran
 }
 

@@ -14,7 +14,7 @@ use crate::abi::types::{op_arg, op_set};
 use crate::abi::{Library, OWN_INDEX, in_loop, loop_args, text, while_loops_wait};
 use crate::base::{Error, Result, limits};
 use crate::ffi::par_loop::run;
-use crate::task::{Callee, Wait};
+use crate::task::{Callee, LoopCall, Wait};
 
 /// For each argument: neither the size of the kernel's values is known, nor whether it writes them.
 static ZEROS: [c_int; MOST_ARGUMENTS] = [0; MOST_ARGUMENTS];
@@ -57,6 +57,19 @@ unsafe fn callee_of(call: &lop2_call) -> Result<Callee> {
 
 /// # Safety
 /// As for [`lop2_fortran_par_loop`], where `call` is from [`complete`].
+unsafe fn convert<'a>(
+    library: &mut Library,
+    call: &'a lop2_call,
+    name: &'a str,
+    set: op_set,
+    args: &'a [op_arg],
+) -> Result<LoopCall<'a>> {
+    // SAFETY: the caller vouches for the call and its arguments.
+    unsafe { loop_call::convert(library, &Given { call, callee: callee_of(call)?, is_fortran: true, name, set, args }) }
+}
+
+/// # Safety
+/// As for [`convert`].
 unsafe fn run_as_fortran(
     library: &mut Library,
     call: &lop2_call,
@@ -65,7 +78,7 @@ unsafe fn run_as_fortran(
     args: &[op_arg],
 ) -> Result<()> {
     // SAFETY: the caller vouches for the call and its arguments.
-    let call = unsafe { loop_call::convert(library, &Given { call, callee: callee_of(call)?, name, set, args }) }?;
+    let call = unsafe { convert(library, call, name, set, args) }?;
     run(&mut library.runtime, call)
 }
 
@@ -105,7 +118,7 @@ unsafe fn run_converted(
         if conversion.hands_over() {
             library.run_waiting()?;
         }
-        let mut call = loop_call::convert(library, &Given { call: &call, callee: callee_of(&call)?, name, set, args })?;
+        let mut call = convert(library, &call, name, set, args)?;
         // The copy of a section with gaps lasts only for the call.
         if has_copies {
             call.wait = Wait::No;

@@ -61,7 +61,16 @@ fn submit_loop(
     // SAFETY: the closure is one word, and the loop has run before that goes.
     let callee = unsafe { Callee::new(&call, 1) }.unwrap();
     let unknown = &vec![0; args.len()];
-    let site = CallSite { name, is_nameless: false, file: "", line: 0, callee, value_bytes: unknown, takes: unknown };
+    let site = CallSite {
+        name,
+        is_nameless: false,
+        is_fortran: false,
+        file: "",
+        line: 0,
+        callee,
+        value_bytes: unknown,
+        takes: unknown,
+    };
     distribute::ensure_halos(&mut runtime.store).unwrap();
     let found = Registry::new().find(&site, &pattern_of(&runtime.store, args));
     let program = Program { target: None, touches_dats: false };
