@@ -8,13 +8,14 @@ from pathlib import Path
 
 from gmsh_meshes import SQUARE_1M, SQUARE_180K, WING_1M, Geometry, counts
 
-# Plans are built in the first iteration. Upstream specialises a GPU kernel at its ninth call.
-WARM_UP = {"cpu": 1, "gpu": 10}
+# Upstream plans a loop at its first call, and specialises a GPU kernel at its ninth.
+LEAST_WARM_UP = {"cpu": 1, "gpu": 10}
 
 
 def schedule(iterations: int, memory: str) -> list[object]:
     """The flags for so many iterations, warm-up included."""
-    warm_up = min(WARM_UP[memory], iterations - 1)
+    # lop2 plans a chain once that has repeated, and a short one later. The results give that time apart.
+    warm_up = min(max(LEAST_WARM_UP[memory], iterations // 3), iterations - 1)
     return ["--iters", iterations, *(["--warm-up", warm_up] if warm_up else [])]
 
 
@@ -97,7 +98,7 @@ AIRFOIL = Solver(
         ("45k", 100, 1000, 1000, "gpu"),
         ("180k", 200, 150, 1000, "cpu"),
         ("720k", 400, 40, 1000, "cpu"),
-        ("2880k", 800, 12, 300, "cpu gpu"),
+        ("2880k", 800, 18, 300, "cpu gpu"),
     )
     + from_gmsh(WING_1M, 30, 300),
     element="cells",
@@ -123,9 +124,9 @@ EULER = Solver(
     meshes=lattices(
         3,
         ("45k", 36, 40, 200, "cpu gpu"),
-        ("180k", 56, 12, 60, "cpu"),
-        ("720k", 90, 5, 60, "shuffled"),
-        ("3M", 144, 3, 25, "gpu"),
+        ("180k", 56, 24, 60, "cpu"),
+        ("720k", 90, 9, 60, "shuffled"),
+        ("3M", 144, 3, 36, "gpu"),
     ),
     # A node has seven edges, each with two map entries and an area of 24 bytes. A state takes 40 bytes, and a rate 8.
     loop_bytes={
@@ -198,7 +199,7 @@ def dg(order: int) -> Solver:
         answer="change",
         tolerance=1e-8,
         meshes=lattices(2, ("45k", 151, 30, 300, ""), ("180k", 301, 8, 100, ""), ("720k", 601, 4, 50, ""))
-        + from_gmsh(SQUARE_180K, 8, 100),
+        + from_gmsh(SQUARE_180K, 12, 100),
         loop_bytes={name: 3 * count for name, count in for_a_stage.items()},
         shares="dg",
         flags=["--order", str(order)],
