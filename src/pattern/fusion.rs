@@ -43,6 +43,8 @@ pub struct Gather {
     /// They run in turn. One for all sides can keep the declared order. One for each lets the compiler drop the work
     /// for other sides, but needs more padding.
     pub lists: Vec<VisitList>,
+    /// Whether the stage before is gathered through the very same lists.
+    pub repeats_lists: bool,
 }
 
 /// The shape of a list of visits, which is an inverse map in sliced ELLPACK form.

@@ -102,7 +102,7 @@ pub fn gathering(
     let order = if is_reproducible || member.pattern.needs_colours() { Order::Numbered } else { Order::Stored };
 
     let only_side = member.call.args[sides[0].0].via().filter(|_| sides.len() == 1);
-    let gather = Gather { sides, lists: lists.iter().map(|(list, _)| list.clone()).collect() };
+    let gather = Gather { sides, lists: lists.iter().map(|(list, _)| list.clone()).collect(), repeats_lists: false };
     let inverse = |(list, layers): &(VisitList, usize)| {
         let source = |word| match word {
             Word::Element => Source::Element,

@@ -169,6 +169,8 @@ struct Joined<'a> {
     stages: Vec<Stage>,
     /// The positions of the arguments of the stages that run in place.
     in_place: Vec<usize>,
+    /// Those of the last stage.
+    last_inverses: Vec<InverseMap>,
 }
 
 impl<'a> Joined<'a> {
@@ -176,6 +178,7 @@ impl<'a> Joined<'a> {
         let offset = self.args.len();
         self.args.extend(member.call.args);
         let args = offset..self.args.len();
+        let earlier = std::mem::take(&mut self.last_inverses);
         let gather = match form {
             Form::InPlace => {
                 self.in_place.extend(args.clone());
@@ -183,7 +186,8 @@ impl<'a> Joined<'a> {
             }
             Form::Gathered(gathering) => {
                 let sides = gathering.gather.sides.iter().map(|&(position, slot)| (offset + position, slot)).collect();
-                Some(Gather { sides, ..gathering.gather.clone() })
+                self.last_inverses.clone_from(&gathering.inverses);
+                Some(Gather { sides, repeats_lists: earlier == gathering.inverses, ..gathering.gather.clone() })
             }
         };
         for (position, shape) in args.clone().zip(&member.pattern.0) {

@@ -3,31 +3,58 @@
 //! A kernel gets copies of its rows, which cost nothing once it is inlined. All loads from a dat use its first
 //! argument's table, so that the compiler can tell which are repeated.
 
+use std::ops::Range;
+
 use lop2_loop_abi::device_source::{KERNEL, value_type};
 
-use super::body::{Body, pointers, row_type, rows_of};
+use super::body::{Body, block, pointers, row_type, rows_of};
 use super::held::HeldRows;
 use super::names;
-use super::visit::Visit;
+use super::visit::{Loads, Visit};
 use crate::base::Access;
-use crate::pattern::fusion::{Fusion, Gather, MapColumn, VisitList};
+use crate::pattern::fusion::{Fusion, MapColumn};
 use crate::pattern::{ArgPattern, Kind};
 
 pub fn call_stages<'a>(body: &mut Body<'a>, fusion: &'a Fusion) {
     let mut held = HeldRows::new(fusion);
-    for (number, stage) in fusion.stages.iter().enumerate() {
-        let Some(gather) = &stage.gather else {
-            Call::new(body, &mut held, fusion, number).in_place();
-            continue;
-        };
-        for list in gather.lists.iter().filter(|list| list.depth != Some(0)) {
-            Call::new(body, &mut held, fusion, number).gathered(gather, list);
-            held.visits += list.depth.unwrap_or(0);
+    let mut first = 0;
+    while let Some(stage) = fusion.stages.get(first) {
+        let end = (first + 1..fusion.stages.len()).find(|&next| !can_share_visits(fusion, first..next));
+        let end = end.unwrap_or(fusion.stages.len());
+        match &stage.gather {
+            None => Call::new(body, &mut held, fusion, first).in_place(),
+            Some(gather) => {
+                for (number, list) in gather.lists.iter().enumerate().filter(|(_, list)| list.depth != Some(0)) {
+                    let mut loads = Loads::default();
+                    let call = |stage| Call::new(body, &mut held, fusion, stage).gathered(number, &mut loads);
+                    let calls = (first..end).flat_map(call).collect();
+                    let lines = for_each_visit(&names::visits(first, list), &loads.function(&fusion.pattern), calls);
+                    body.lines.before.extend(lines);
+                    held.visits += list.depth.unwrap_or(0);
+                }
+            }
         }
+        first = end;
     }
     for row in &fusion.rows {
         held.store(body, row);
     }
+}
+
+fn for_each_visit(visits: &str, load: &str, calls: Vec<String>) -> Vec<String> {
+    let run = block("[&](const auto &visit, const auto &rows)", calls);
+    [vec![format!("{visits}[k].for_each({load},")], run, vec![");".to_owned()]].concat()
+}
+
+/// Whether the stage after some `earlier` ones can run within their visits. It then shares their loads and arithmetic.
+fn can_share_visits(fusion: &Fusion, earlier: Range<usize>) -> bool {
+    let stage = &fusion.stages[earlier.end];
+    let dats = |stage| fusion.args(stage).map(|(_, arg)| arg).filter(|arg| arg.kind == Kind::Dat);
+    let conflict =
+        |a: &ArgPattern, b: &ArgPattern| a.same_dat_as == b.same_dat_as && (a.access.writes() || b.access.writes());
+    let is_independent = |other| dats(stage).all(|a| dats(other).all(|b| !conflict(a, b)));
+    stage.gather.as_ref().is_some_and(|gather| gather.repeats_lists)
+        && fusion.stages[earlier].iter().all(is_independent)
 }
 
 /// The column that leads to one slot of an argument, or `None` for the element's own row.
@@ -63,21 +90,19 @@ impl<'a, 'b> Call<'a, 'b> {
         self.body.lines.before.extend(lines);
     }
 
-    fn gathered(mut self, gather: &'a Gather, list: &VisitList) {
-        let mut visit = Visit::new(&self.fusion.pattern, &self.fusion.stages[self.stage], gather, list);
-        let inside = self.statements(|call, position, slot| {
+    /// The statements for a visit in one of its lists.
+    fn gathered(mut self, list: usize, loads: &mut Loads) -> Vec<String> {
+        let stage = &self.fusion.stages[self.stage];
+        let gather = stage.gather.as_ref().expect("the stage is gathered");
+        let mut visit = Visit::new(&self.fusion.pattern, stage, gather, &gather.lists[list], loads);
+        self.statements(|call, position, slot| {
             let arg = call.arg(position);
             match arg.kind {
                 Kind::Dat => call.gathered_row(&mut visit, position, slot),
                 Kind::Index => call.other_than_dat(position, slot, &visit.number(column(arg, slot))),
                 _ => call.other_than_dat(position, slot, ""),
             }
-        });
-        let lines = &mut self.body.lines.before;
-        lines.push(format!("{}[k].for_each({},", names::visits(self.stage, list), visit.loader()));
-        lines.push("[&](const auto &visit, const auto &rows) {".to_owned());
-        lines.extend(inside.into_iter().map(|line| format!("  {line}")));
-        lines.push("});".to_owned());
+        })
     }
 
     /// The call itself, with what comes before and after. `pointer` gives each slot of each argument.

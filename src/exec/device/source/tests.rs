@@ -15,8 +15,9 @@ use crate::task::DeviceCode;
 
 const NODES: usize = 150;
 const CELLS: usize = 200;
-/// Each kernel's constant.
-const FACTORS: [f64; 3] = [3.0, 5.0, 7.0];
+/// Each stage's source, and its constant. The first two share their visits.
+const STAGES: [&str; 4] = [SPREAD, SPREAD, UPDATE, TOTAL];
+const FACTORS: [f64; 4] = [3.0, 2.0, 5.0, 7.0];
 
 const SPREAD: &str = "using lop2_arg0_t = double; using lop2_arg1_t = double; using lop2_arg2_t = double;
 using lop2_arg3_t = double; using lop2_arg4_t = int;
@@ -44,31 +45,33 @@ fn corner(cell: usize, corner: usize) -> usize {
     cell * [1, 3, 7][corner] % (NODES - 40)
 }
 
-/// `q` and `res` on the nodes, the cells' weights, and the two reductions.
+/// `q`, `res` and `rate` on the nodes, the cells' weights, and the two reductions.
 #[derive(Clone, Debug, PartialEq)]
-struct State([Vec<f64>; 3], [f64; 2]);
+struct State([Vec<f64>; 4], [f64; 2]);
 
 impl State {
     fn new() -> Self {
         let q = (0..2 * NODES).map(|value| (value * value % 11) as f64).collect();
         let res = (0..2 * NODES).map(|value| f64::from(value == 9)).collect();
-        Self([q, res, (0..CELLS).map(|cell| (cell % 5) as f64).collect()], [0.0; 2])
+        Self([q, res, vec![1.0; 2 * NODES], (0..CELLS).map(|cell| (cell % 5) as f64).collect()], [0.0; 2])
     }
 
     fn after_plain_loops() -> Self {
-        let Self([mut q, mut res, weights], [mut largest, mut sum]) = Self::new();
+        let Self([mut q, mut res, mut rate, weights], [mut largest, mut sum]) = Self::new();
         for (cell, weight) in weights.iter().enumerate() {
             for at in 0..3 {
                 let next = q[2 * corner(cell, (at + 1) % 3)];
-                res[2 * corner(cell, at) + 1] += FACTORS[0] * next + at as f64 * weight + cell as f64;
+                for (dat, factor) in zip([&mut res, &mut rate], FACTORS) {
+                    dat[2 * corner(cell, at) + 1] += factor * next + at as f64 * weight + cell as f64;
+                }
             }
         }
         for (q, res) in zip(q.chunks_mut(2), res.chunks_mut(2)) {
-            q[0] += FACTORS[1] * res[1];
+            q[0] += FACTORS[2] * res[1];
             largest = largest.max(std::mem::take(&mut res[1]));
-            sum += FACTORS[2] * q[0];
+            sum += FACTORS[3] * q[0];
         }
-        Self([q, res, weights], [largest, sum])
+        Self([q, res, rate, weights], [largest, sum])
     }
 }
 
@@ -81,29 +84,33 @@ fn fusion(lists: Vec<VisitList>) -> Fusion {
         ..ArgPattern::new(kind, position)
     };
     let on_nodes = |dat, access| ArgPattern { dim: 2, ..doubles(Kind::Dat, dat, access) };
-    let corners = |dat, access| ArgPattern { indirect: true, slots: 3, same_entry_as: 0, ..on_nodes(dat, access) };
-    let pattern = Pattern(vec![
-        corners(0, Read),
-        corners(1, Increment),
-        ArgPattern::new(Kind::Inactive, 2),
-        doubles(Kind::Dat, 3, Read),
-        ArgPattern::new(Kind::Index, 4),
-        on_nodes(0, ReadWrite),
-        on_nodes(1, ReadWrite),
-        doubles(Kind::Global, 7, Max),
-        on_nodes(0, Read),
-        doubles(Kind::Global, 9, Increment),
-    ]);
-    let gather = Gather { sides: pattern.columns().collect(), lists };
+    let spread = |first: usize| {
+        let corners =
+            |dat, access| ArgPattern { indirect: true, slots: 3, same_entry_as: first, ..on_nodes(dat, access) };
+        [
+            corners(0, Read),
+            corners(first + 1, Increment),
+            ArgPattern::new(Kind::Inactive, first + 2),
+            doubles(Kind::Dat, 3, Read),
+            ArgPattern::new(Kind::Index, first + 4),
+        ]
+    };
+    let update = [on_nodes(0, ReadWrite), on_nodes(1, ReadWrite), doubles(Kind::Global, 12, Max)];
+    let total = [on_nodes(0, Read), doubles(Kind::Global, 14, Increment)];
+    let gathered = |first: usize| {
+        let sides = (0..3).map(|slot| (first, slot)).collect();
+        Stage { args: first..first + 5, gather: Some(Gather { sides, lists: lists.clone(), repeats_lists: first > 0 }) }
+    };
     let held = |dat, fate| HeldRow { dat, origin: Origin::Loaded, fate };
     Fusion {
-        pattern,
+        pattern: Pattern([&spread(0)[..], &spread(5), &update, &total].concat()),
         stages: vec![
-            Stage { args: 0..5, gather: Some(gather) },
-            Stage { args: 5..8, gather: None },
-            Stage { args: 8..10, gather: None },
+            gathered(0),
+            gathered(5),
+            Stage { args: 10..13, gather: None },
+            Stage { args: 13..15, gather: None },
         ],
-        rows: vec![held(0, Fate::Stored), held(1, Fate::StoredIfChanged)],
+        rows: vec![held(0, Fate::Stored), held(1, Fate::StoredIfChanged), held(6, Fate::Stored)],
     }
 }
 
@@ -145,7 +152,7 @@ fn source(program: &LoopProgram) -> String {
         constants: vec![0; size_of::<f64>()],
         tables: Vec::new(),
     };
-    fused_source(program, &[&code(SPREAD), &code(UPDATE), &code(TOTAL)])
+    fused_source(program, &STAGES.map(code).each_ref())
 }
 
 fn read(buffer: &dyn Buffer) -> Vec<f64> {
@@ -156,7 +163,7 @@ fn read(buffer: &dyn Buffer) -> Vec<f64> {
 
 fn run(fusion: &Fusion) -> State {
     let device: &dyn Device = &Emulated::default();
-    let program = LoopProgram::fused(fusion, Increments::Atomic, vec![Known::default(); 3]).unwrap();
+    let program = LoopProgram::fused(fusion, Increments::Atomic, vec![Known::default(); 4]).unwrap();
     let image = device.compiler().unwrap().compile(&source(&program)).unwrap();
     let module = device.load(&image, c"lop2_main").unwrap();
     for (stage, factor) in FACTORS.iter().enumerate() {
@@ -165,15 +172,15 @@ fn run(fusion: &Fusion) -> State {
 
     let upload = |words: &[u32]| device.upload(cast_slice(words)).unwrap();
     let gather = fusion.stages[0].gather.as_ref().unwrap();
-    let columns = [0, 1, 2].map(|slot| upload(&(0..CELLS).map(|cell| corner(cell, slot) as u32).collect::<Vec<_>>()));
     let lists = gather.lists.iter().flat_map(|list| invert(&gather.words(list, &fusion.pattern, 0..5), list));
     let lists: Vec<_> = lists.map(|words| upload(&words)).collect();
-    let addresses = columns.iter().map(|it| it.address()).chain([0]).chain(lists.iter().map(|it| it.address()));
-    let [q, res, weights] = State::new().0.map(|values| upload(cast_slice(&values)));
+    // The columns are unused, and the indices are the cells' own numbers.
+    let addresses = [0; 2 * 3 + 2].into_iter().chain(lists.iter().chain(&lists).map(|it| it.address()));
+    let [q, res, rate, weights] = State::new().0.map(|values| upload(cast_slice(&values)));
     let second = upload(&[0; 4 * NODES]);
-    let tables =
-        [&q, &res, &weights, &q, &res, &q, &second].map(|it| DeviceTable { address: it.address(), soa_stride: 0 });
-    let values = program.values(&program.join_records(&[[0; 8]; 3]), |_, _| {});
+    let tables = [&q, &res, &weights, &q, &rate, &weights, &q, &res, &q, &second, &rate];
+    let tables = tables.map(|it| DeviceTable { address: it.address(), soa_stride: 0 });
+    let values = program.values(&program.join_records(&[[0; 8]; 4]), |_, _| {});
     let mut parameter = program.parameter(addresses, tables.into_iter(), &values);
 
     let [finished, scratch, result] = [1, 64, 2 * program.result_words()].map(|words| upload(&vec![0; words]));
@@ -189,8 +196,8 @@ fn run(fusion: &Fusion) -> State {
     parameter[..size_of::<Launch>()].copy_from_slice(bytes_of(&launch));
     module.launch(Grid { blocks: 1, block_threads: program.shape.threads }, &parameter).unwrap();
     let total = read(&*scratch);
-    let totals = [1, 2].map(|stage| pod_read_unaligned(&program.record_of(stage, cast_slice(&total)).values));
-    State([&second, &res, &weights].map(|buffer| read(&**buffer)), totals)
+    let totals = [2, 3].map(|stage| pod_read_unaligned(&program.record_of(stage, cast_slice(&total)).values));
+    State([&second, &res, &rate, &weights].map(|buffer| read(&**buffer)), totals)
 }
 
 #[test]
