@@ -57,6 +57,8 @@ pub struct VisitList {
     pub sides: Range<usize>,
     /// The layers of every slice. With `None`, a second array has each slice's first layer, and then the total.
     pub depth: Option<usize>,
+    /// Whether slices have so many layers, in the mean, that it pays to load each visit's rows during the one before.
+    pub is_deep: bool,
 }
 
 /// What a word of a visit holds.

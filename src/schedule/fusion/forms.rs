@@ -161,11 +161,10 @@ fn lists(census: &Census, rows: usize, is_reproducible: bool) -> Vec<(VisitList,
     let is_cheap = |layers: usize, least: usize| layers as f64 <= CHEAP_PADDING * least as f64;
     let list = |sides, extent: &Extent| {
         let padded = extent.depth * rows.div_ceil(SLICE);
-        if extent.depth <= DEEPEST_FIXED && is_cheap(padded, extent.layers) {
-            (VisitList { sides, depth: Some(extent.depth) }, padded)
-        } else {
-            (VisitList { sides, depth: None }, extent.layers)
-        }
+        let is_fixed = extent.depth <= DEEPEST_FIXED && is_cheap(padded, extent.layers);
+        let layers = if is_fixed { padded } else { extent.layers };
+        let is_deep = layers > SHALLOW * rows.div_ceil(SLICE);
+        (VisitList { sides, depth: is_fixed.then_some(extent.depth), is_deep }, layers)
     };
     let apart: Vec<_> = census.apart.iter().enumerate().map(|(side, extent)| list(side..side + 1, extent)).collect();
     let together = list(0..apart.len(), &census.together);

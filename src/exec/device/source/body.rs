@@ -188,7 +188,8 @@ impl<'a> Body<'a> {
             if list.depth == Some(0) {
                 continue;
             }
-            let form = format!("{words}, {}, {}, {}", list.sides.len(), list.tag_bits(), list.depth.unwrap_or(0));
+            let depth = list.depth.unwrap_or(0);
+            let form = format!("{words}, {}, {}, {depth}, {}", list.sides.len(), list.tag_bits(), list.is_deep);
             self.fetch(&format!("const Visits<{form}> {name}"), |k| format!("{{p.{name}, n[{k}]}}"));
         }
     }

@@ -30,9 +30,7 @@ template <class T, int Dim, bool Soa> __device__ inline void prefetch_row(const 
 }
 
 constexpr unsigned SLICE = 32, NO_VISIT = ~0u;
-// A list no deeper than this is loaded at once, and its loop is unrolled.
-constexpr unsigned DEEPEST_UNROLLED = 4;
-// Few threads of a fused kernel fit on a device, too few to hide the memory's latency. So a thread loads this much of
+// Few threads of a fused kernel fit on a device, too few to hide the memory's latency. So a thread may load this much of
 // its next visits' rows before it runs the present one.
 constexpr unsigned BYTES_AHEAD = 96;
 
@@ -42,15 +40,14 @@ struct VisitList {
 };
 
 template <int Words, int Sides, int TagBits> struct Visit {
-  unsigned words[Words];
-
-  __device__ void load(const unsigned *first, unsigned layer) {
-    for (int word = 0; word < Words; ++word) words[word] = first[(layer * Words + word) * SLICE];
-  }
+  unsigned words[Words] = {NO_VISIT};
 
   __device__ bool exists() const { return words[0] != NO_VISIT; }
-  __device__ int side() const { return Sides == 1 ? 0 : words[0] & ((1 << TagBits) - 1); }
-  __device__ int operator[](int word) const { return word == 0 ? words[0] >> TagBits : words[word]; }
+  __device__ int side() const { return words[0] & ((1 << TagBits) - 1); }
+
+  // Padding names row 0, so that its rows can be loaded too. A load under a test leaves registers undefined, which the
+  // compiler then reserves throughout the kernel.
+  __device__ int operator[](int word) const { return word > 0 ? words[word] : exists() ? words[0] >> TagBits : 0; }
 
   // What the element has for a side: `own` if that is the visit's, and else one of the `others`, which omit the visit's.
   template <class T> __device__ T for_side(int wanted, const T &own, const T *others) const {
@@ -60,12 +57,13 @@ template <int Words, int Sides, int TagBits> struct Visit {
   }
 };
 
-// One element's visits. A `Depth` of 0 stands for any.
-template <int Words, int Sides, int TagBits, unsigned Depth> struct Visits {
-  static constexpr bool UNROLLED = Depth > 0 && Depth <= DEEPEST_UNROLLED;
+// One element's visits. A `Depth` of 0 stands for any. The loop over a shallow list of one depth is unrolled.
+template <int Words, int Sides, int TagBits, unsigned Depth, bool Deep> struct Visits {
+  using One = Visit<Words, Sides, TagBits>;
+  static constexpr bool UNROLLED = Depth > 0 && !Deep;
   const unsigned *first;
   unsigned depth;
-  Visit<Words, Sides, TagBits> loaded[UNROLLED ? Depth : 1];
+  One loaded[UNROLLED ? Depth : 1];
 
   __device__ Visits(const VisitList &list, int row) {
     const unsigned element = row, slice = element / SLICE;
@@ -73,42 +71,48 @@ template <int Words, int Sides, int TagBits, unsigned Depth> struct Visits {
     depth = Depth > 0 ? Depth : list.starts[slice + 1] - start;
     first = list.words + static_cast<unsigned long long>(start) * Words * SLICE + element % SLICE;
     if constexpr (Depth > 0)
-      for (unsigned layer = 0; layer < (UNROLLED ? Depth : 1); ++layer) loaded[layer].load(first, layer);
+      for (unsigned layer = 0; layer < (UNROLLED ? Depth : 1); ++layer) loaded[layer] = at(layer);
+  }
+
+  __device__ One at(unsigned layer) const {
+    One visit;
+    for (int word = 0; word < Words && layer < depth; ++word) visit.words[word] = first[(layer * Words + word) * SLICE];
+    return visit;
   }
 
   // Calls `run(visit, load(visit))` for each.
   template <class Load, class Run> __device__ void for_each(Load load, Run run) const {
-    using Rows = decltype(load(loaded[0]));
-    constexpr unsigned AHEAD = BYTES_AHEAD / sizeof(Rows);
-    if constexpr (UNROLLED) unrolled<Rows, AHEAD < Depth ? AHEAD : Depth>(load, run);
-    else if (depth > 0) rolled<Rows, AHEAD < 1 ? AHEAD : 1>(load, run);
-  }
-
-  template <class Rows, unsigned Ahead, class Load, class Run> __device__ void unrolled(Load load, Run run) const {
-    Rows rows[Depth];
+    using Rows = decltype(load(One()));
+    if constexpr (UNROLLED && Depth * sizeof(Rows) <= BYTES_AHEAD) {
+      Rows rows[Depth];
 #pragma unroll
-    for (unsigned layer = 0; layer < Depth + Ahead; ++layer) {
-      if (layer < Depth && loaded[layer].exists()) rows[layer] = load(loaded[layer]);
-      if (layer >= Ahead && loaded[layer - Ahead].exists()) run(loaded[layer - Ahead], rows[layer - Ahead]);
+      for (unsigned layer = 0; layer < Depth; ++layer) rows[layer] = load(loaded[layer]);
+#pragma unroll
+      for (unsigned layer = 0; layer < Depth; ++layer)
+        if (loaded[layer].exists()) run(loaded[layer], rows[layer]);
+    } else if constexpr (UNROLLED) {
+#pragma unroll
+      for (unsigned layer = 0; layer < Depth; ++layer)
+        if (loaded[layer].exists()) run(loaded[layer], load(loaded[layer]));
+    } else if constexpr (Deep && sizeof(Rows) <= BYTES_AHEAD) {
+      pipelined(load, run);
+    } else {
+#pragma unroll 1
+      for (unsigned layer = 0; layer < depth; ++layer)
+        if (const One visit = at(layer); visit.exists()) run(visit, load(visit));
     }
   }
 
-  // A visit's words are loaded one step before its rows.
-  template <class Rows, unsigned Ahead, class Load, class Run> __device__ void rolled(Load load, Run run) const {
-    Visit<Words, Sides, TagBits> listed, pending = {{NO_VISIT}};
-    if constexpr (Depth > 0) listed = loaded[0];
-    else listed.load(first, 0);
-    Rows pending_rows;
+  // While a visit runs, the next one's rows are on their way, and the words of the one after that.
+  template <class Load, class Run> __device__ void pipelined(Load load, Run run) const {
+    One visit = Depth > 0 ? loaded[0] : at(0), next = at(1);
+    auto rows = load(visit);
 #pragma unroll 1
-    for (unsigned layer = 0; layer < depth + Ahead; ++layer) {
-      const auto visit = listed;
-      listed.words[0] = NO_VISIT;
-      if (layer + 1 < depth) listed.load(first, layer + 1);
-      Rows rows;
-      if (visit.exists()) rows = load(visit);
-      if (Ahead == 0) pending = visit, pending_rows = rows;
-      if (pending.exists()) run(pending, pending_rows);
-      pending = visit, pending_rows = rows;
+    for (unsigned layer = 0; layer < depth; ++layer) {
+      const One after_next = at(layer + 2);
+      const auto next_rows = load(next);
+      if (visit.exists()) run(visit, rows);
+      visit = next, rows = next_rows, next = after_next;
     }
   }
 };

@@ -202,13 +202,13 @@ fn run(fusion: &Fusion) -> State {
 
 #[test]
 fn one_list_for_all_sides_gives_what_plain_loops_do() {
-    let list = |depth| vec![VisitList { sides: 0..3, depth }];
-    assert_eq!(run(&fusion(list(None))), State::after_plain_loops());
-    assert_eq!(run(&fusion(list(Some(6)))), State::after_plain_loops());
+    let list = |depth, is_deep| vec![VisitList { sides: 0..3, depth, is_deep }];
+    assert_eq!(run(&fusion(list(None, true))), State::after_plain_loops());
+    assert_eq!(run(&fusion(list(Some(6), false))), State::after_plain_loops());
 }
 
 #[test]
 fn so_do_lists_for_some_sides_each() {
-    let lists = [(0..1, None), (1..3, Some(4))].map(|(sides, depth)| VisitList { sides, depth });
+    let lists = [(0..1, Some(2)), (1..3, None)].map(|(sides, depth)| VisitList { sides, depth, is_deep: false });
     assert_eq!(run(&fusion(lists.into())), State::after_plain_loops());
 }
