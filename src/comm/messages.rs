@@ -15,7 +15,7 @@ pub struct MessageBuffer {
     pub labels: Vec<u64>,
     /// A part of every label, which tells when the messages were sent.
     pub stamp: u64,
-    /// Each incoming message has so many bytes to itself, in case it starts a [bundle](super::bundles).
+    /// Each incoming message has so many bytes to itself, in case it starts an [aggregate](super::aggregates).
     pub room: usize,
     /// What has arrived behind those that did.
     pub surplus: Vec<(Rank, Range<usize>)>,

@@ -1,6 +1,6 @@
 //! How ranks talk. A serial run is the one-rank case, and tests run ranks as threads.
 
-pub(crate) mod bundles;
+pub(crate) mod aggregates;
 mod communicator;
 mod history;
 pub(crate) mod in_step;

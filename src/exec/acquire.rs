@@ -14,11 +14,12 @@ impl Executor for Acquiring {
     fn run(&mut self, step: &Step<'_>, store: &mut Store) -> Result<()> {
         match step {
             Step::Loop(the_loop @ LoopStep { call, analysis, place, plan, core_reads_halos, .. }) => {
+                // This comes first, since it may send a new dat that the loop would clear only as it goes.
+                exchange::send_early(store, *place)?;
                 if let LoopPlan::Host(HostPlan::Serial { list: None } | HostPlan::Threads { list: None, .. }) = plan {
                     clearing::leave_to_loop(store, call, analysis, false);
                 }
-                bring(store, call, *place)?;
-                start_halos(the_loop, store)?;
+                acquire(store, call, &analysis.halo_reads, *place)?;
                 if *core_reads_halos {
                     store.finish_exchanges()?;
                 }
@@ -62,13 +63,6 @@ fn bring(store: &mut Store, call: &Loop<'_>, place: Place) -> Result<()> {
         ghosts::before_loop(store, call)?;
     }
     call.dats().try_for_each(|arg| store.make_current(arg.dat, place))
-}
-
-/// Collective. Starts the exchange of a loop's stale halos, and sends the rows that are ready for later ones.
-#[inline]
-pub(super) fn start_halos(step: &LoopStep<'_>, store: &mut Store) -> Result<()> {
-    exchange::send_early(store, step.place)?;
-    exchange::begin(store, &step.analysis.halo_reads, step.place)
 }
 
 /// Collective. Records what a task's loop has written, and waits for all results if its caller may need any.

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
+use super::Reducer;
 use super::device::{DeviceExecutor, FusedChains, FusedKernel, Part};
 use super::ordered::OrderedExecutor;
 use super::progress::Progress;
-use super::{Reducer, release};
 use crate::base::Result;
 use crate::events::Event;
 use crate::schedule::{FusionPlan, LoopPlan, LoopStep};
@@ -42,7 +42,9 @@ impl FusedRun<'_> {
         for &at in &kernel.plan.hoisted {
             self.run_alone(at, store)?;
             // The next of them may ask what has changed.
-            release(store, &self.loops[at].call, self.loops[at].place);
+            for arg in self.loops[at].call.dats().filter(|arg| arg.access.writes()) {
+                store.note_write(arg.dat, self.loops[at].place);
+            }
         }
         self.run_kernel(kernel, store)
     }

@@ -2,9 +2,9 @@
 //!
 //! However it interleaves them, other ranks must see this one go from loop to loop, since they may be running them so.
 
-use super::acquire::{end_loop, start_halos};
+use super::acquire::end_loop;
 use super::{Reducer, reduce};
-use crate::base::{Error, Result};
+use crate::base::{Result, caught};
 use crate::schedule::LoopStep;
 use crate::store::{Store, exchange};
 use crate::task::in_step;
@@ -33,8 +33,11 @@ impl<'a> Progress<'a> {
         while self.present < position {
             assert!(!store.exchanges.are_pending(), "a loop has run without its halos");
             let step = &self.loops[self.present];
-            reduce::over_ranks(step, self.starts[self.present].as_deref(), store);
-            end_loop(step, store);
+            blaming(step, || {
+                reduce::over_ranks(step, self.starts[self.present].as_deref(), store);
+                end_loop(step, store);
+                Ok(())
+            })?;
             self.present += 1;
             if let Some(next) = self.loops.get(self.present) {
                 begin_loop(next, store)?;
@@ -46,7 +49,7 @@ impl<'a> Progress<'a> {
     /// The same, and waits for the halos.
     pub fn reach(&mut self, position: usize, store: &mut Store) -> Result<()> {
         self.begin(position, store)?;
-        exchange::wait(store).map_err(|error| blame(&self.loops[position], error))
+        blaming(&self.loops[position], || exchange::wait(store))
     }
 
     /// Ends the loops, which must all be complete.
@@ -56,11 +59,14 @@ impl<'a> Progress<'a> {
 }
 
 fn begin_loop(step: &LoopStep<'_>, store: &mut Store) -> Result<()> {
-    let reduces = step.across_ranks && step.analysis.reduces();
-    let noted = in_step::note_loop(store, &step.call, step.checked.identity, reduces);
-    noted.and_then(|()| start_halos(step, store)).map_err(|error| blame(step, error))
+    blaming(step, || {
+        in_step::note_loop(store, &step.call, step.checked.identity, step.across_ranks && step.analysis.reduces())?;
+        exchange::send_early(store, step.place)?;
+        exchange::begin(store, &step.analysis.halo_reads, step.place)
+    })
 }
 
-fn blame(step: &LoopStep<'_>, error: Error) -> Error {
-    step.checked.blame(step.call.name, error)
+/// Names the loop in any error of `work`.
+fn blaming(step: &LoopStep<'_>, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    caught(work).map_err(|error| step.checked.blame(step.call.name, error))
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::base::{DatId, Result};
-use crate::comm::bundles::{BUNDLE_BYTES, bundled_len};
+use crate::comm::aggregates::{AGGREGATE_BYTES, aggregated_len};
 use crate::store::{EarlySend, Route, Store, exchange};
 use crate::task::{Arg, LoopTask, Order, Task, in_step};
 
@@ -19,7 +19,7 @@ struct Need {
     ready: usize,
 }
 
-/// When an exchange can be sent, in positions of loops, and what it adds to a bundle.
+/// When an exchange can be sent, in positions of loops, and what it adds to an aggregate.
 #[derive(Clone, Copy)]
 struct Window {
     ready: usize,
@@ -64,14 +64,14 @@ fn agenda(store: &mut Store, tasks: &[Task]) -> Result<Vec<Vec<EarlySend>>> {
     let mut exchanges = Vec::new();
     for (due, Need { halos, ready }) in needs.iter().enumerate().filter(|(_, need)| !need.halos.is_empty()) {
         let exchange = exchange::of_halos(store, halos, tasks[due].place)?;
-        windows.push(Window { ready: *ready, due, bytes: bundled_len(exchange.longest_message()) });
+        windows.push(Window { ready: *ready, due, bytes: aggregated_len(exchange.longest_message()) });
         exchanges.push(exchange);
     }
-    // The host takes bundles apart, so they cannot go straight to a device.
-    let most_bytes = if store.context.options.flags.gpu_direct { 0 } else { BUNDLE_BYTES };
+    // The host takes aggregates apart, so they cannot go straight to a device.
+    let most_bytes = if store.context.options.flags.gpu_direct { 0 } else { AGGREGATE_BYTES };
     let mut agenda: Vec<_> = needs.iter().map(|_| Vec::new()).collect();
     let mut stamps = None;
-    for (start, members) in bundles(&windows, most_bytes) {
+    for (start, members) in aggregates(&windows, most_bytes) {
         let exchanges = exchanges.drain(..members.len());
         if members.len() > 1 || start < windows[members.start].due {
             let stamps = stamps.get_or_insert_with(|| stamps_of(store, &tasks[..needs.len()]));
@@ -82,9 +82,9 @@ fn agenda(store: &mut Store, tasks: &[Task]) -> Result<Vec<Vec<EarlySend>>> {
     Ok(agenda)
 }
 
-/// Cuts the windows into the fewest runs that overlap and fit in a bundle. Each comes with the loop that it precedes.
-fn bundles(windows: &[Window], most_bytes: usize) -> Vec<(usize, Range<usize>)> {
-    let mut bundles = Vec::new();
+/// Cuts the windows into the fewest runs that overlap and fit in an aggregate. Each has the loop that it precedes.
+fn aggregates(windows: &[Window], most_bytes: usize) -> Vec<(usize, Range<usize>)> {
+    let mut aggregates = Vec::new();
     let mut first = 0;
     // Messages must leave in the order that they are read, and the one before may not leave until it is due.
     let mut earliest = 0;
@@ -96,11 +96,11 @@ fn bundles(windows: &[Window], most_bytes: usize) -> Vec<(usize, Range<usize>)> 
             bytes += next.bytes;
             end += 1;
         }
-        bundles.push((start, first..end));
+        aggregates.push((start, first..end));
         earliest = due + 1;
         first = end;
     }
-    bundles
+    aggregates
 }
 
 /// Those of the first `tasks`, for as long as they can be told.
@@ -156,10 +156,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn windows_that_overlap_share_a_bundle_as_far_as_it_has_room() {
+    fn windows_that_overlap_share_an_aggregate_as_far_as_it_has_room() {
         let windows = [(0, 2), (1, 3), (0, 5), (4, 6), (7, 7)].map(|(ready, due)| Window { ready, due, bytes: 10 });
-        assert_eq!(bundles(&windows, 30), [(1, 0..3), (4, 3..4), (7, 4..5)]);
-        assert_eq!(bundles(&windows, 20), [(1, 0..2), (4, 2..4), (7, 4..5)]);
-        assert_eq!(bundles(&windows, 0), [(0, 0..1), (3, 1..2), (4, 2..3), (6, 3..4), (7, 4..5)]);
+        assert_eq!(aggregates(&windows, 30), [(1, 0..3), (4, 3..4), (7, 4..5)]);
+        assert_eq!(aggregates(&windows, 20), [(1, 0..2), (4, 2..4), (7, 4..5)]);
+        assert_eq!(aggregates(&windows, 0), [(0, 0..1), (3, 1..2), (4, 2..3), (6, 3..4), (7, 4..5)]);
     }
 }

@@ -118,8 +118,13 @@ impl Store {
 
     /// Records that a dat's owned rows have changed in `place`.
     pub fn mark_written(&mut self, dat: DatId, place: Place) {
-        let holder = self.mesh.holder(dat);
         self.mesh[dat].stale_halo = true;
+        self.note_write(dat, place);
+    }
+
+    /// The same, for a loop that has run before its turn. Other ranks take its halo for stale only once that has come.
+    pub(crate) fn note_write(&mut self, dat: DatId, place: Place) {
+        let holder = self.mesh.holder(dat);
         self.residency.note_write(holder, place);
         // Whoever writes without making it current has replaced all its rows.
         self.temporaries.cancel_clearing(holder);

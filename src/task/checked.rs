@@ -8,9 +8,18 @@ use std::sync::Arc;
 
 use super::bodies::Choice;
 use super::waiting::{Copies, Needs, Standing};
-use super::{Analysis, Arg, Callee, KernelIdentity, Order, Precaution, Translated, Variable};
+use super::{Analysis, Arg, Callee, Order, Precaution, Translated, Variable};
 use crate::base::{Access, DatId, Error, SetId};
 use crate::events::{Events, NameId};
+
+/// What tells a kernel from others, alike on all ranks that run one executable.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KernelIdentity {
+    /// Where its code is in its file.
+    pub offset: u64,
+    /// Whether the loop's name is only a number that the library has given it.
+    pub is_nameless: bool,
+}
 
 /// All that is settled once for the calls that repeat one site, set and arguments. It holds until the store's epoch
 /// changes, or one of its dats is freed.

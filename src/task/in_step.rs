@@ -8,7 +8,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
-use super::{Arg, Loop, Task, Work};
+use super::{Arg, KernelIdentity, Loop, Task, Work};
 use crate::base::{Access, DatId, Result};
 use crate::comm::fingerprint;
 use crate::comm::in_step::{Identity, LoopNote, Participants};
@@ -16,15 +16,7 @@ use crate::mesh::Mesh;
 use crate::store::consistency::next_step;
 use crate::store::{StepLog, Store, distribute};
 
-/// What tells a kernel from others, alike on all ranks that run one executable.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct KernelIdentity {
-    /// Where its code is in its file.
-    pub offset: u64,
-    /// Whether the loop's name is only a number that the library has given it.
-    pub is_nameless: bool,
-}
-
+/// Notes a task that is a step by itself.
 #[inline]
 pub fn note_task(store: &mut Store, task: &Task) -> Result<()> {
     match &task.work {

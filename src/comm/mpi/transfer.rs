@@ -213,8 +213,8 @@ impl Transfer for MpiTransfer {
             self.endpoint.wait(&mut self.requests)?;
             let MessageBuffer { messages, surplus, .. } = &mut self.buffers.1;
             for (peer, len) in self.requests.received() {
-                let bundle = messages.iter().find(|(from, part)| *from == peer && len > part.len());
-                surplus.extend(bundle.map(|(_, part)| (peer, part.end..part.start + len)));
+                let aggregate = messages.iter().find(|(from, part)| *from == peer && len > part.len());
+                surplus.extend(aggregate.map(|(_, part)| (peer, part.end..part.start + len)));
             }
         }
         self.requests.handles.clear();

@@ -11,7 +11,9 @@ use super::graph::{Declared, Graph, graphs};
 use super::{Body, global, submit_loop};
 use crate::base::{Access, DatId, Error, Flags, Options, Rank, Result, Scalar};
 use crate::comm::{Combine, Comm, MessageBuffer, ThreadComm, Transfer};
+use crate::mesh::Storage;
 use crate::schedule::key;
+use crate::store::{declare, temporary};
 use crate::task::{Arg, DatArg, Grain, Loop, Via, Wait};
 use crate::testing::seeded;
 
@@ -171,7 +173,7 @@ impl Solver {
     }
 }
 
-/// Each rank sends to just one other.
+/// Each rank has two neighbours, at most.
 fn ring(ranks: usize, nodes: usize) -> Graph {
     let edges = (0..nodes as i32).map(|node| [(node + 1) % nodes as i32, node]).collect();
     Graph { nodes, edges, cuts: (0..=ranks).map(|rank| rank as f64 / ranks as f64).collect() }
@@ -225,6 +227,36 @@ fn rows_leave_as_soon_as_they_are_final() {
         submit_loop(&mut solver.mesh.runtime, between, Grain::Ranges, &closure, Wait::Yes).unwrap();
         solver.run(&[Call::Spread(0, 1)], |_| Wait::No).unwrap();
         assert_eq!(solver.take_log(), [Sent::Halos(1)]);
+    });
+}
+
+#[test]
+fn a_new_temporary_dat_is_cleared_before_it_leaves_early() {
+    let graph = &ring(2, 60);
+    ThreadComm::run(2, |comm| {
+        let mut solver = Solver::new(graph, comm, &Options { threads: Some(1), ..Options::default() });
+        let Declared { runtime, nodes, .. } = &mut solver.mesh;
+        let store = &mut runtime.store;
+        store.temporaries.expect_raw_reads(&mut store.mesh, &store.context, false);
+        let shape = store.mesh[solver.dats[0]].shape.clone();
+        // Only a size that recurs is kept.
+        let mut dat = solver.dats[0];
+        for _ in 0..2 {
+            store.mesh.rows_mut(dat).into_values().fill(1);
+            let Storage::Buffer(array) = declare::free_dat(store, dat).unwrap() else { unreachable!() };
+            temporary::recycle(store, array);
+            dat = temporary::declare(store, "new", *nodes, shape.clone()).unwrap();
+        }
+        assert!(store.temporaries.has_uncleared());
+        store.mesh[dat].stale_halo = true;
+        solver.dats[0] = dat;
+
+        let args = [Arg::Dat(DatArg { dat, via: None, access: Access::Read })];
+        let closure = (&(|_: &[Binding], _| {}) as Body<'_>, 1);
+        submit_loop(runtime, Loop { name: "look", set: *nodes, args: &args }, Grain::Ranges, &closure, Wait::Yes)
+            .unwrap();
+        let sums = solver.run(&[Call::Sum(1), Call::Spread(0, 1), Call::Sum(1)], |_| Wait::Yes).unwrap();
+        assert_eq!(sums[0], sums[2]);
     });
 }
 

@@ -1,7 +1,7 @@
 //! The life of an exchange: pack, send, poll, wait and unpack.
 //!
-//! Its rows may be sent before the loop that reads them starts, and in one bundle with those of other exchanges. They are
-//! always received and unpacked for that loop, so a rank need not know what its peers have sent early.
+//! Its rows may be sent before the loop that reads them starts, and in one aggregate with those of other exchanges.
+//! They are always received and unpacked for that loop, so a rank need not know what its peers have sent early.
 
 use std::collections::VecDeque;
 use std::mem::take;
@@ -13,7 +13,7 @@ use super::packer::{Direction, PackSegment, Packer};
 use super::plan::Segment;
 use super::rows::RowLists;
 use crate::base::{DatId, Result};
-use crate::comm::bundles::{Backlog, bundle};
+use crate::comm::aggregates::{Backlog, aggregate};
 use crate::comm::{Comm, MessageBuffer, Transfer};
 use crate::context::Context;
 use crate::events::Event;
@@ -39,7 +39,7 @@ enum Stage {
 
 impl Stage {
     fn send(comm: &dyn Comm, (mut outgoing, incoming): Buffers) -> Self {
-        bundle(&mut outgoing);
+        aggregate(&mut outgoing);
         Self::Travelling(comm.start(outgoing, incoming))
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::rows::RowLists;
 use crate::base::{Local, Rank, Result};
-use crate::comm::bundles::BUNDLE_BYTES;
+use crate::comm::aggregates::AGGREGATE_BYTES;
 use crate::comm::{MessageBuffer, fingerprint};
 use crate::device::Device;
 use crate::forest::{Forest, Links};
@@ -97,7 +97,7 @@ impl ExchangePlan {
             incoming: Messages::new(
                 device,
                 tables.iter().map(|(forest, width)| (&forest.leaves, *width)),
-                BUNDLE_BYTES,
+                AGGREGATE_BYTES,
             )?,
         })
     }

@@ -1,7 +1,7 @@
 //! Several short messages to one rank, sent as one.
 //!
-//! The sender alone decides on a *bundle*. It has the label of its first message, so the receiver takes it for that one,
-//! and keeps the others until it expects them. Ranks therefore need not agree on what is bundled.
+//! The sender alone decides on an *aggregate*. It has the label of its first message, so the receiver takes it for
+//! that one, and keeps the others until it expects them. Ranks therefore need not agree on what is aggregated.
 
 use std::collections::VecDeque;
 
@@ -11,19 +11,19 @@ use rustc_hash::FxHashMap;
 use super::MessageBuffer;
 use crate::base::Rank;
 
-/// No bundle is longer. A longer message takes more time to copy than to start, so sharing would save it little.
-pub const BUNDLE_BYTES: usize = 32 << 10;
+/// No aggregate is longer. A longer message takes more time to copy than to start, so sharing would save it little.
+pub const AGGREGATE_BYTES: usize = 32 << 10;
 
 /// The label and the length of a message that follows another.
 type Header = [u64; 2];
 
-/// The most that a message of `len` bytes adds to a bundle.
-pub fn bundled_len(len: usize) -> usize {
+/// The most that a message of `len` bytes adds to an aggregate.
+pub fn aggregated_len(len: usize) -> usize {
     size_of::<Header>() + len
 }
 
 /// Leaves one message for each rank, of those that the buffer has for it, in their order.
-pub fn bundle(outgoing: &mut MessageBuffer) {
+pub fn aggregate(outgoing: &mut MessageBuffer) {
     if outgoing.messages.is_sorted_by(|(rank, _), (next, _)| rank < next) {
         return;
     }
@@ -45,7 +45,7 @@ pub fn bundle(outgoing: &mut MessageBuffer) {
     }
 }
 
-/// The messages that have come in bundles, before they were expected. Each has its label.
+/// The messages that have come in aggregates, before they were expected. Each has its label.
 #[derive(Default)]
 pub struct Backlog(FxHashMap<Rank, VecDeque<(u64, Vec<u8>)>>);
 
