@@ -197,7 +197,9 @@ impl Graph {
             let owners = &owners[&leader(member)];
             let core = core_blocks(member);
             for (block, (node, &home)) in self.nodes[*first..].iter_mut().zip(homes).enumerate() {
-                node.position = ((home as u64) << u32::BITS) / owners.len() as u64;
+                // Those beyond the core are stored last, but lie all along a rank's border, and would hold up the sweep.
+                let is_on_border = node.elements.end > mesh[member.set].sizes.core;
+                node.position = if is_on_border { 0 } else { ((home as u64) << u32::BITS) / owners.len() as u64 };
                 node.thread = match block.checked_sub(core) {
                     None => owners[home],
                     Some(beyond) => beyond * signature.threads / (homes.len() - core),
