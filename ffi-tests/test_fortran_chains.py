@@ -67,6 +67,43 @@ def test_ways_to_tell(flags):
         assert outcome(run(translated, env=EMULATED)) == expected
 
 
+LIBRARY = """#include "loops.h"
+subroutine inner()
+use base
+STEP
+STEP
+end
+subroutine outer()
+use base
+call inner()
+STEP
+print *
+end
+"""
+DRIVER = """use base
+use op2_fortran_rt_support
+call start()
+do i = 1, 3
+call {}()
+end do
+call op_exit()
+end
+"""
+
+
+@pytest.mark.long
+def test_callers_are_known_only_with_the_main_program_that_was_read():
+    Path("library.F90").write_text(LIBRARY)
+    Path("driver.F90").write_text(DRIVER.format("outer"))
+    cases = program(["library.F90", "driver.F90"])
+    run(cases.translated(), env=PROFILED).expect()
+    assert count_runs(["step"] * 3) == 2
+    Path("other.F90").write_text(DRIVER.format("inner"))
+    library = ["base.o", "base_loops.o", "library.o", "library_loops.o"]
+    run(cases.link("other", "other.F90", *library), env=PROFILED).expect()
+    assert "chains" not in read_profile()
+
+
 @pytest.mark.parametrize(("flags", "arguments"), [case("-DBY_POINTER", "", long=True), case("", "OP_NO_REALLOC")])
 def test_arrays_of_dats(flags, arguments):
     cases = program(["arrays.F90"], *flags.split())

@@ -80,12 +80,13 @@ impl Automata {
         let is_linked = |digest: &u64| self.units.iter().any(|known| known.1 == *digest);
         let holds =
             |it: &Automaton| it.digests.iter().all(is_linked) && !(it.is_of_whole_program && self.has_unread_file);
-        let holding = |it: &&Automaton| *it.holds.get_or_init(|| holds(it));
-        let concerned = self.all.iter().copied().filter(|it| has_unit(it) || number(it).is_some()).filter(holding);
+        let holding = || self.all.iter().copied().filter(|it| *it.holds.get_or_init(|| holds(it)));
+        // Several may rely on the call's file, but just one has its sites.
+        let concerned: Vec<_> = holding().filter_map(|it| Some((it, number(it)?))).collect();
         // The linker keeps one copy of an inline function, and that may be another file's.
-        match concerned.collect::<Vec<_>>()[..] {
-            [] => Site::Foreign,
-            [only] if has_unit(only) => number(only).map_or(Site::Unexpected, |it| Site::Known(only, it as c_int)),
+        match concerned[..] {
+            [] if !holding().any(has_unit) => Site::Foreign,
+            [(only, number)] if has_unit(only) => Site::Known(only, number as c_int),
             _ => Site::Unexpected,
         }
     }
@@ -179,6 +180,14 @@ mod tests {
     #[test]
     fn one_site_waits_or_not_by_the_calls_before() {
         assert_eq!(follow(&automata(&[1, 2]), &[A, B, B, FOREIGN, A, B, B, A]), "ww--ww-w");
+    }
+
+    #[test]
+    fn another_automaton_may_rely_on_the_same_file() {
+        let mut automata = automata(&[1, 2]);
+        let sites = vec![("other.cpp".into(), 3..=4)];
+        automata.add(Automaton::new(vec![1, 2], sites, &[State::default()], &[], true).unwrap());
+        assert_eq!(follow(&automata, &[A, B, B]), "ww-");
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub struct Flow {
     pub file: String,
     /// Control passes from each to the next, and returns after the last.
     pub steps: Vec<Step>,
-    /// Whether only the `Call`s of its own file's flows can reach it. Otherwise `Callers` says who may.
+    /// Whether only the `Call`s of flows can reach it. Otherwise `Callers` says who may.
     pub has_known_callers: bool,
 }
 
@@ -25,6 +25,8 @@ pub struct Flow {
 #[derive(Debug, Default, Hash, Serialize, Deserialize)]
 pub struct Callers {
     pub has_main: bool,
+    /// Whether its flows know their callers only if the program has the `main` that was read.
+    pub relies_on_main: bool,
     /// Whether each of its calls names one of the program's functions, or one of a library that knows none of those.
     pub calls_only_by_name: bool,
     /// The functions that other files must define, beside those that its functions' entries call.

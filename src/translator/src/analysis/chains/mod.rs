@@ -122,8 +122,11 @@ fn prove_group<'a>(
 
     let own_tasks = tasks.all.iter().filter(|task| files.contains(&task.file));
     let relies_on: BTreeSet<Defined> = own_tasks.flat_map(|task| task.functions()).collect();
-    let all_files: BTreeSet<usize> =
+    let mut all_files: BTreeSet<usize> =
         relies_on.iter().map(|function| function.file).chain(files.union(whole).copied()).collect();
+    if all_files.iter().any(|&file| program.summaries[file].callers.relies_on_main) {
+        all_files.extend((0..program.summaries.len()).filter(|&file| program.summaries[file].callers.has_main));
+    }
     let digests = all_files.iter().map(|&file| digest_of(program.summaries[file])).collect();
     let any_waits = states.iter().any(|state| state.waits);
     let automaton = any_waits.then_some(Automaton {

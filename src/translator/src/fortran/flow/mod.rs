@@ -23,6 +23,7 @@ use super::convert::Conversion;
 use super::intrinsics::{Usage, is_intrinsic};
 use super::names::Names;
 use super::summarise;
+use super::syntax::ScopeKind;
 use crate::summary::{Function, Summary};
 
 /// Completes the summaries of the files that are translated.
@@ -33,7 +34,9 @@ pub fn add(summaries: &mut [Summary], context: &Context, conversions: &[Conversi
     let names = Names::new(context.names.program, &lacks);
 
     let limits = Limits::new(&names, context, is_gfortran);
-    let is_whole = summarise::first_unread(&Vec::from_iter(&*summaries)).is_none();
+    let mains: Vec<_> = names.program.scopes.iter().filter(|scope| scope.kind == ScopeKind::Main).collect();
+    let is_whole = matches!(mains[..], [main] if context.is_written(main.file))
+        && summarise::first_unread(&Vec::from_iter(&*summaries)).is_none();
     let sites = loop_call::sites(context, conversions);
     let mut findings = Findings { callers: Callers::new(&names, &limits, is_whole), ..Findings::default() };
     let builder = loop {
@@ -50,7 +53,9 @@ pub fn add(summaries: &mut [Summary], context: &Context, conversions: &[Conversi
         let function = functions.entry(symbol).or_insert(Function { is_exported: true, ..Function::default() });
         function.flow = Some(flow);
     }
-    for (summary, conversion) in summaries.iter_mut().zip(conversions) {
+    for (file, (summary, conversion)) in summaries.iter_mut().zip(conversions).enumerate() {
+        summary.callers.has_main = mains.iter().any(|main| main.file == file);
+        summary.callers.relies_on_main = is_whole;
         let sites = conversion.calls.iter().filter(|call| call.chosen.is_none()).map(|call| call.site);
         let stray = sites.filter(|site| !limits.can_follow(names.unit_of(site.scope)));
         summary.stray_sites = stray.map(loop_call::site_of).collect();
