@@ -124,6 +124,14 @@ void in_other_hidden_places() {
   END;
 }
 
+void in_a_pair() {
+  double sum = 0;
+  const std::pair<double &, int> references(sum, 0);
+  SUM(&sum); // ends: it copies an object
+  const std::pair<double, int> values(references);
+  END;
+}
+
 void in_a_handler() {
   double sum = 0;
   try {

@@ -7,6 +7,10 @@ use std::collections::BTreeSet;
 use crate::analysis::program::{Defined, Program};
 use crate::flow::Action;
 use crate::summary::Provider;
+use crate::word_list::is_listed;
+
+/// The functions of libraries whose headers are often found by `-I`, and so look like the program's own.
+const LIBRARIES: &str = "MPI_* H5* METIS_* ParMETIS_*";
 
 #[derive(Default)]
 pub struct Closed<'a> {
@@ -52,7 +56,7 @@ fn needed_by_main(program: &Program) -> Option<BTreeSet<usize>> {
         }
         let calls = summaries[file].functions.values().flat_map(|function| &function.calls);
         let own = calls.filter(|(_, call)| call.provider == Provider::Program).map(|(symbol, _)| symbol);
-        for symbol in own.chain(&summaries[file].callers.needs) {
+        for symbol in own.chain(&summaries[file].callers.needs).filter(|symbol| !is_listed(LIBRARIES, symbol)) {
             let definitions = program.definitions(file, symbol);
             definitions.first()?;
             pending.extend(definitions.into_iter().map(|definition| definition.file));

@@ -382,11 +382,16 @@ impl<'tu> Tracer<'_, 'tu> {
             } else {
                 self.value(item);
             }
-            if cursor::has_type(item, |ty| types::is_record(ty) && !plain::is_plain(ty)) {
-                self.tell("it converts an object", item);
-            }
+            self.convert(item);
         }
         self.make(list)
+    }
+
+    /// For an object that another is made from, by a conversion that libclang may not show.
+    pub fn convert(&mut self, object: Entity<'tu>) {
+        if !cursor::has_type(object, plain::is_plain) {
+            self.tell("it copies an object that has code of its own", object);
+        }
     }
 
     fn bind_and_load(&mut self, item: Entity<'tu>) {

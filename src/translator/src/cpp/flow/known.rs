@@ -38,19 +38,26 @@ pub enum Behaviour {
     /// As `Action::Library`.
     Library,
     Aborts,
-    /// It reads its operands, and no more.
-    Reads,
-    /// It also changes the first, or swaps the two.
-    Changes,
-    /// It reads the strings that they lead to.
-    Compares,
-    /// It gives a size or an address.
-    Views,
-    /// It gives a part of its first operand.
-    Element,
+    Uses(Use),
     /// Its flow says.
     Program,
     Unknown,
+}
+
+/// All that a function does with its operands, of which a method's object is the first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Reads,
+    /// It also reads the strings that they lead to.
+    Compares,
+    Assigns,
+    /// It moves an iterator.
+    Steps,
+    Swaps,
+    /// It gives a size or an address, and reads no values.
+    Locates,
+    /// It gives a part of the first.
+    Indexes,
 }
 
 pub fn is_loop(function: Entity) -> bool {
@@ -70,7 +77,7 @@ pub fn behaviour(callee: Entity, object: Option<Entity>, arguments: &[Entity]) -
     let owner = cursor::owner(callee).and_then(cursor::type_of);
     if name == "operator=" && callee.is_defaulted() {
         let is_plain = owner.is_some_and(plain::is_plain) && object.is_some();
-        return if is_plain { Behaviour::Changes } else { Behaviour::Unknown };
+        return if is_plain { Behaviour::Uses(Use::Assigns) } else { Behaviour::Unknown };
     }
     if cursor::is_lop2s(callee.get_canonical_entity()) {
         return of_lop2(&name);
@@ -90,7 +97,7 @@ fn of_lop2(name: &str) -> Behaviour {
     match name {
         "op_par_loop" => Behaviour::Loop,
         "apply" | "lop2_apply" => Behaviour::Operator,
-        _ if is_listed(BUILDERS, name) || is_listed(IDLE, name) => Behaviour::Views,
+        _ if is_listed(BUILDERS, name) || is_listed(IDLE, name) => Behaviour::Uses(Use::Locates),
         _ if is_listed(RUNS_LOOPS, name) => Behaviour::Library,
         _ => Behaviour::Unknown,
     }
@@ -104,11 +111,13 @@ fn of_standard_function(name: &str, arguments: &[Entity]) -> Behaviour {
     match name {
         _ if is_listed(ABORTS, name) => Behaviour::Aborts,
         _ if is_numeric && all(|ty| types::kind(ty).is_some() && !types::is_function(types::referent(ty))) => {
-            Behaviour::Reads
+            Behaviour::Uses(Use::Reads)
         }
-        "swap" if all(|ty| types::kind(ty).is_some()) => Behaviour::Changes,
-        "operator==" | "operator!=" | "operator<" | "operator-" if all(plain::is_iterator) => Behaviour::Views,
-        "operator==" | "operator!=" | "strcmp" | "strlen" if all(is_text) => Behaviour::Compares,
+        "swap" if all(|ty| types::kind(ty).is_some()) => Behaviour::Uses(Use::Swaps),
+        "operator==" | "operator!=" | "operator<" | "operator-" if all(plain::is_iterator) => {
+            Behaviour::Uses(Use::Locates)
+        }
+        "operator==" | "operator!=" | "strcmp" | "strlen" if all(is_text) => Behaviour::Uses(Use::Compares),
         _ => Behaviour::Unknown,
     }
 }
@@ -117,12 +126,12 @@ fn of_standard_method(name: &str, class: Type, has_object: bool) -> Behaviour {
     let is_iterator = plain::is_iterator(class);
     let is_view = is_listed(VIEWS, name) || matches!(name, "operator*" | "operator bool");
     match name {
-        _ if is_of_class(class, "numeric_limits") && plain::has_plain_arguments(class) => Behaviour::Reads,
+        _ if is_of_class(class, "numeric_limits") && plain::has_plain_arguments(class) => Behaviour::Uses(Use::Reads),
         _ if !has_object => Behaviour::Unknown,
-        "operator[]" if is_of_class(class, "array") => Behaviour::Element,
-        "operator++" | "operator--" | "operator+=" | "operator-=" if is_iterator => Behaviour::Changes,
+        "operator[]" if is_of_class(class, "array") => Behaviour::Uses(Use::Indexes),
+        "operator++" | "operator--" | "operator+=" | "operator-=" if is_iterator => Behaviour::Uses(Use::Steps),
         _ if is_view && (is_iterator || is_of_class(class, SEQUENCES) || is_of_class(class, POINTERS)) => {
-            Behaviour::Views
+            Behaviour::Uses(Use::Locates)
         }
         _ => Behaviour::Unknown,
     }

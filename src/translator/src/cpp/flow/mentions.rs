@@ -6,7 +6,7 @@ use clang::Entity;
 use clang::EntityKind::*;
 use clang::source::SourceRange;
 
-use super::{call, hidden, known, plain, tracer};
+use super::{callee, hidden, known, plain, tracer};
 use crate::cpp::{cursor, library, names};
 use crate::tree::Symbol;
 use crate::word_list::is_listed;
@@ -58,7 +58,7 @@ impl<'tu> Text<'tu> {
             let callee = cursor::callee(part);
             match kind {
                 CallExpr if may_be_loop(part) => text.loops.push(part),
-                CallExpr => text.calls_anything |= !is_template && call::is_indirect(part),
+                CallExpr => text.calls_anything |= !is_template && callee::is_indirect(part),
                 MemberRefExpr if part.get_reference().is_none() => {
                     text.names.extend(cursor::tokens(part).into_iter().map(|token| (token, part)));
                 }
@@ -74,7 +74,7 @@ impl<'tu> Text<'tu> {
 
     fn note(&mut self, callee: Entity) {
         if !cursor::is_users(&callee) {
-            self.calls_anything |= !plain::is_standard(callee) && !cursor::is_lop2s(callee);
+            self.calls_anything |= !plain::is_standard(callee) && !callee.is_defaulted() && !cursor::is_lop2s(callee);
         } else if callee.get_definition().is_none()
             && !callee.is_defaulted()
             && !self.is_template()

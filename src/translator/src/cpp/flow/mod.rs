@@ -4,11 +4,13 @@
 //! sites, and the functions that it names count as called from anywhere.
 
 mod call;
+mod callee;
 mod counted;
 mod expression;
 mod hidden;
 mod known;
 mod mentions;
+mod par_loop;
 mod plain;
 mod statement;
 mod tracer;
@@ -70,7 +72,7 @@ pub fn add<'tu>(
         constants.insert(symbol, places);
     }
     callers.other_uses = names;
-    let mut stray_sites: Vec<Site> = loops.into_iter().map(call::site).collect();
+    let mut stray_sites: Vec<Site> = loops.into_iter().map(par_loop::site).collect();
     stray_sites.sort_by(|a, b| {
         (&a.location.file, a.location.line, a.last_line).cmp(&(&b.location.file, b.location.line, b.last_line))
     });

@@ -6,6 +6,9 @@ use clang::{Entity, Type, TypeKind};
 use crate::cpp::{cursor, types};
 use crate::word_list::is_listed;
 
+/// The standard functions outside namespaces that are built in, or that C++ overloads.
+const WITHOUT_C_LINKAGE: &str = "__builtin_* __sync_* operator* strchr strrchr strstr strpbrk memchr basename";
+
 pub fn is_plain(ty: Type) -> bool {
     let ty = types::flattened(ty);
     let Some(class) = ty.get_declaration().filter(|_| types::is_record(ty)) else { return true };
@@ -81,7 +84,7 @@ pub fn is_standard(declaration: Entity) -> bool {
         Some(outermost) => matches!(cursor::name(*outermost).as_str(), "std" | "__gnu_cxx"),
         None => {
             cursor::has_c_linkage(declaration)
-                || is_listed("__builtin_* __sync_* operator*", &name) && cursor::owner(declaration).is_none()
+                || is_listed(WITHOUT_C_LINKAGE, &name) && cursor::owner(declaration).is_none()
         }
     }
 }
