@@ -97,12 +97,11 @@ pub struct Grouping<'a> {
 }
 
 impl Grouping<'_> {
-    /// Each group is as long as it can be.
     pub fn groups(&self) -> Vec<Group> {
         let mut groups = Vec::new();
         let mut next = 0;
         while next < self.members.len() {
-            match self.group_from(next) {
+            match self.group_at(next) {
                 Some(group) => {
                     next = group.loops().end;
                     groups.push(group);
@@ -113,11 +112,26 @@ impl Grouping<'_> {
         groups
     }
 
-    fn group_from(&self, first: usize) -> Option<Group> {
+    /// Stages that set a sum to zero keep a boundary's increments from running first. If a kernel without them gets
+    /// further, they have one of their own.
+    fn group_at(&self, first: usize) -> Option<Group> {
+        let longest = self.longest_group(first, self.members.len())?;
+        let is_gathered = |(_, form): &&(usize, Form)| matches!(form, Form::Gathered(_));
+        let gets_further = |at| {
+            self.longest_group(at, self.members.len())
+                .is_some_and(|it| it.loops().end > longest.loops().end && !it.hoisted.is_empty())
+        };
+        match longest.stages.iter().find(is_gathered) {
+            Some(&(gather, _)) if gather > first && gets_further(gather) => self.longest_group(first, gather),
+            _ => Some(longest),
+        }
+    }
+
+    fn longest_group(&self, first: usize, end: usize) -> Option<Group> {
         let set = self.forms[first].as_ref()?.set(&self.members[first]);
         let mut group =
             Group { set, stages: Vec::new(), hoisted: Vec::new(), uses: BTreeMap::new(), views: BTreeMap::new() };
-        for (at, member) in self.members.iter().enumerate().skip(first) {
+        for (at, member) in self.members[..end].iter().enumerate().skip(first) {
             if at > first && member.follows_exchange {
                 break;
             }

@@ -428,6 +428,14 @@ fn a_boundary_that_would_pad_too_much_runs_first() {
 }
 
 #[test]
+fn a_loop_that_would_hold_that_boundary_back_is_left_out() {
+    let mut loops = runge_kutta().split_off(2);
+    loops.insert(0, TestLoop::new(NODES, &[(Zeroes, 2, None)]));
+    let plan = plan_of(&loops[..4], &ring(70_000, 70_000 / SLICE as u32), false);
+    assert_eq!(Vec::from_iter(plan.candidates[1].iter().map(|&it| plan.kernels[it].stages.clone())), [[1, 3]]);
+}
+
+#[test]
 fn a_node_with_very_many_edges_keeps_atomics() {
     let star = mesh_of([vec![[0, 0]; 100], (0..100).map(|leaf| [0, leaf]).collect(), Vec::new()]);
     assert!(plan_of(&runge_kutta(), &star, false).kernels.iter().all(|kernel| !kernel.gathers()));
