@@ -86,6 +86,10 @@ impl Device for Batching {
         Ok(Box::new(BatchedBuffer { buffer, memory, shared: Rc::clone(&self.0) }))
     }
 
+    fn free_bytes(&self) -> Result<usize> {
+        self.0.device.free_bytes()
+    }
+
     fn load(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>> {
         Ok(Box::new(BatchedModule { module: self.0.device.load(image, entry)?.into(), shared: Rc::clone(&self.0) }))
     }

@@ -53,6 +53,10 @@ impl Device for Emulated {
         Ok(Box::new(EmulatedBuffer(RefCell::new(memory))))
     }
 
+    fn free_bytes(&self) -> Result<usize> {
+        Ok(usize::MAX)
+    }
+
     fn load(&self, image: &[u8], _: &CStr) -> Result<Box<dyn Module>> {
         // A file of its own gives each kernel variables of its own, even when ranks are threads.
         let mut file = tempfile::NamedTempFile::new().map_err(failure)?;

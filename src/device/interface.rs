@@ -101,6 +101,8 @@ pub trait Device {
     fn compiler(&self) -> Result<Arc<dyn Compiler>>;
     /// Memory with unspecified contents.
     fn allocate(&self, bytes: usize, memory: Memory) -> Result<Box<dyn Buffer>>;
+    /// How much more of its own memory could be allocated.
+    fn free_bytes(&self) -> Result<usize>;
     /// Loads a compiled program, with the name of its entry point.
     fn load(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>>;
     /// A graph of launches of its own modules.

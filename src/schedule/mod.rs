@@ -28,7 +28,7 @@ pub use device::{DevicePlan, Wave, colour_elements, colour_tiles};
 pub(crate) use edited_maps::follow_map_edits;
 pub use exchanges::plan_sends;
 pub use fronts::{Fronts, Instruction, Round};
-pub use fusion::{Arrangement, Destination, FusionPlan, InverseMap, KernelPlan, Placement};
+pub use fusion::{Destination, FusionPlan, InverseMap, KernelPlan, Placement};
 #[cfg(test)]
 pub use levels::key;
 pub use levels::{LevelPlan, Stage};

@@ -117,6 +117,13 @@ impl Device for Gpu {
         Ok(Box::new(buffer))
     }
 
+    fn free_bytes(&self) -> Result<usize> {
+        let mut free = 0;
+        // SAFETY: the call writes two sizes.
+        self.context.call("querying the GPU", |driver| unsafe { (driver.memory_sizes)(&mut free, &mut 0) })?;
+        Ok(free)
+    }
+
     fn load(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>> {
         // HIP starts some of its threads only with its first kernel.
         let _inherited = SignalsBlocked::new();

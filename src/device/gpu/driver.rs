@@ -94,6 +94,7 @@ function_table!(Driver {
     synchronize ["cuStreamSynchronize", "hipStreamSynchronize"] (Handle);
     allocate ["cuMemAlloc_v2", "hipMalloc"] (*mut u64, usize);
     free ["cuMemFree_v2", "hipFree"] (u64);
+    memory_sizes ["cuMemGetInfo_v2", "hipMemGetInfo"] (*mut usize, *mut usize);
     allocate_host ["cuMemHostAlloc", "hipHostMalloc"] (*mut *mut u8, usize, c_uint);
     free_host ["cuMemFreeHost", "hipHostFree"] (*mut u8);
     mapped_address ["cuMemHostGetDevicePointer_v2", "hipHostGetDevicePointer"] (*mut u64, *mut u8, c_uint);

@@ -4,9 +4,9 @@
 //! keep `data_d`, so each chain ends with every dat in the copy that it began in.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use super::kernel::Output;
-use super::plan::FusionPlan;
+use super::kernel::{KernelPlan, Output};
 use crate::base::DatId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,13 +34,12 @@ pub struct Placement {
 pub struct Arrangement(pub Vec<Placement>);
 
 impl Arrangement {
-    /// For the `chosen` kernels, and those of the plan's singles that help them and are `ready`.
-    pub fn new(plan: &FusionPlan, chosen: &[usize], is_ready: impl Fn(usize) -> bool) -> Self {
-        let kernel_of = |at: usize| chosen.iter().map(|&it| &plan.kernels[it]).find(|it| it.loops.contains(&at));
-        let is_free = |&single: &usize| is_ready(single) && kernel_of(plan.kernels[single].loops.start).is_none();
-        let mut kernels: Vec<usize> =
-            chosen.iter().copied().chain(plan.singles.iter().copied().filter(is_free)).collect();
-        kernels.sort_by_key(|&kernel| plan.kernels[kernel].loops.start);
+    /// For the `chosen` ones of the `plans`, and those of the `singles` that help them.
+    pub(super) fn new(plans: &[Rc<KernelPlan>], chosen: &[usize], singles: impl Iterator<Item = usize>) -> Self {
+        let kernel_of = |at: usize| chosen.iter().map(|&it| &plans[it]).find(|it| it.loops.contains(&at));
+        let is_free = |&single: &usize| kernel_of(plans[single].loops.start).is_none();
+        let mut kernels: Vec<usize> = chosen.iter().copied().chain(singles.filter(is_free)).collect();
+        kernels.sort_by_key(|&kernel| plans[kernel].loops.start);
         kernels.dedup();
 
         let destination = |output: &Output| match output.next_use.and_then(kernel_of) {
@@ -48,22 +47,20 @@ impl Arrangement {
             _ if output.must_go_apart => Destination::OtherCopy,
             _ => Destination::InPlace,
         };
-        let place = |kernel: usize| Placement {
-            kernel,
-            destinations: plan.kernels[kernel].outputs.iter().map(destination).collect(),
-        };
+        let place =
+            |kernel: usize| Placement { kernel, destinations: plans[kernel].outputs.iter().map(destination).collect() };
         let mut arrangement = Self(kernels.into_iter().map(place).collect());
-        arrangement.end_in_first_copies(plan);
+        arrangement.end_in_first_copies(plans);
         let helps = |placement: &Placement| placement.destinations.iter().any(|&it| it != Destination::InPlace);
         arrangement.0.retain(|placement| chosen.contains(&placement.kernel) || helps(placement));
         arrangement
     }
 
     /// A kernel stores whole rows, so one that may store in place can as well make the changes of copy even.
-    fn end_in_first_copies(&mut self, plan: &FusionPlan) {
+    fn end_in_first_copies(&mut self, plans: &[Rc<KernelPlan>]) {
         let mut stores: BTreeMap<DatId, Vec<&mut Destination>> = BTreeMap::new();
         for Placement { kernel, destinations } in &mut self.0 {
-            for (output, destination) in plan.kernels[*kernel].outputs.iter().zip(destinations) {
+            for (output, destination) in plans[*kernel].outputs.iter().zip(destinations) {
                 stores.entry(output.dat).or_default().push(destination);
             }
         }

@@ -168,7 +168,8 @@ fn lists(census: &Census, rows: usize, is_reproducible: bool) -> Vec<(VisitList,
     };
     let apart: Vec<_> = census.apart.iter().enumerate().map(|(side, extent)| list(side..side + 1, extent)).collect();
     let together = list(0..apart.len(), &census.together);
-    let prefers_apart = !is_reproducible && is_cheap(apart.iter().map(|(_, layers)| layers).sum(), together.1);
+    let is_as_regular = together.0.depth.is_none() || apart.iter().all(|(list, _)| list.depth.is_some());
+    let prefers_apart = !is_reproducible && is_as_regular && is_cheap(apart.iter().map(|it| it.1).sum(), together.1);
     if prefers_apart { apart } else { vec![together] }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::forms::Form;
+use super::forms::{Form, Prospect};
 use super::member::Member;
 use crate::base::{Access, DatId, SetId};
 use crate::mesh::Mesh;
@@ -94,6 +94,8 @@ pub struct Grouping<'a> {
     pub forms: &'a [Option<Form>],
     pub mesh: &'a Mesh,
     pub is_reproducible: bool,
+    /// Whether a loop with results may follow a gather that is not cheap.
+    pub joins_results: bool,
 }
 
 impl Grouping<'_> {
@@ -159,15 +161,18 @@ impl Grouping<'_> {
         let is_new = |arg: DatArg| Use::of(arg, form).is_held && !group.uses.get(&arg.dat).is_some_and(|it| it.is_held);
         let new_rows: BTreeMap<_, _> = args().filter(|(arg, _)| is_new(*arg)).map(|(arg, it)| (arg.dat, it)).collect();
         let held_bytes = group.held_bytes() + new_rows.values().map(|arg| arg.row_bytes()).sum::<usize>();
-        // A reproducible total is decoded for one loop.
-        let has_second_total = self.is_reproducible
-            && member.has_results()
-            && group.stages.iter().any(|(at, _)| self.members[*at].has_results());
         form.set(member) == group.set
             && group.stages.len() < MOST_STAGES
             && held_bytes <= MOST_HELD_BYTES
-            && !has_second_total
+            && (!member.has_results() || self.admits_results(group))
             && args().all(is_safe)
+    }
+
+    fn admits_results(&self, group: &Group) -> bool {
+        let is_heavy = |form: &Form| matches!(form, Form::Gathered(it) if it.prospect != Prospect::Cheap);
+        // A reproducible total is decoded for one loop.
+        let has_a_total = |at: usize| self.is_reproducible && self.members[at].has_results();
+        group.stages.iter().all(|(at, form)| !has_a_total(*at) && (self.joins_results || !is_heavy(form)))
     }
 
     fn add(&self, group: &mut Group, at: usize, form: &Form) {

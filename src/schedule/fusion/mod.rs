@@ -15,7 +15,7 @@ mod planner;
 mod tests;
 mod values;
 
-pub use arrangement::{Arrangement, Destination, Placement};
+pub use arrangement::{Destination, Placement};
 pub use inverse::InverseMap;
 pub use kernel::KernelPlan;
 pub use plan::FusionPlan;

@@ -16,6 +16,10 @@ const MARGIN: f64 = 0.98;
 /// A loop with longer rows may do better with teams than as a kernel of one stage.
 const LONGEST_SHORT_ROW: usize = 64;
 
+/// The ways in which a chain is cut: the worst gathers that each has, and whether reductions may share a kernel with
+/// those. A reduction takes registers that a gather may not have to spare.
+const CUTS: [(Prospect, bool); 3] = [(Prospect::Cheap, true), (Prospect::Open, true), (Prospect::Open, false)];
+
 /// What a rank's fused kernels may do.
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
@@ -29,8 +33,8 @@ pub struct Rules {
 pub struct FusionPlan {
     pub loops: usize,
     pub kernels: Vec<Rc<KernelPlan>>,
-    /// Two ways to run the chain, as kernels in their order: with the gathers that are cheap, and with all that may win.
-    pub candidates: [Vec<usize>; 2],
+    /// For each of the `CUTS`, its kernels in their order.
+    pub candidates: [Vec<usize>; CUTS.len()],
     /// Kernels of one loop in place. Each is no faster than that, but its stores can be skipped or go to the other copy.
     pub singles: Vec<usize>,
 }
@@ -48,14 +52,14 @@ impl FusionPlan {
         let gatherings: Vec<Option<Rc<Gathering>>> = members.iter().map(gathering).collect();
         let around = Surroundings { members, values: &Values::along(members, mesh), mesh };
         let mut plan =
-            Self { loops: members.len(), kernels: Vec::new(), candidates: [vec![], vec![]], singles: vec![] };
-        for (candidate, worst) in [Prospect::Cheap, Prospect::Open].into_iter().enumerate() {
+            Self { loops: members.len(), kernels: Vec::new(), candidates: Default::default(), singles: vec![] };
+        for (candidate, (worst, joins_results)) in CUTS.into_iter().enumerate() {
             let form = |(member, gathering): (&Member<'_>, &Option<Rc<Gathering>>)| match gathering {
                 Some(gathering) if gathering.prospect <= worst => Some(Form::Gathered(Rc::clone(gathering))),
                 _ => forms::can_run_in_place(member, mesh, allows_atomics).then_some(Form::InPlace),
             };
             let forms: Vec<_> = members.iter().zip(&gatherings).map(form).collect();
-            let groups = Grouping { members, forms: &forms, mesh, is_reproducible }.groups();
+            let groups = Grouping { members, forms: &forms, mesh, is_reproducible, joins_results }.groups();
             for group in groups.iter().filter(|group| mesh[group.set].sizes.owned > 0) {
                 if may_gain(group, members, is_reproducible) {
                     let kernel = plan.intern(KernelPlan::new(group, &around));
@@ -79,10 +83,15 @@ impl FusionPlan {
 
     /// Leaves out those that neither candidate has a use for, so that they are not compiled.
     fn keep_useful_singles(&mut self) {
-        let arrangements = self.candidates.each_ref().map(|kernels| Arrangement::new(self, kernels, |_| true));
+        let arrangements = self.candidates.each_ref().map(|kernels| self.arrange(kernels, |_| true));
         self.singles.sort_unstable();
         self.singles.dedup();
         self.singles.retain(|&single| arrangements.iter().flat_map(|it| &it.0).any(|it| it.kernel == single));
+    }
+
+    /// How the `chosen` kernels run, with those of the singles that help them and are ready.
+    pub fn arrange(&self, chosen: &[usize], is_ready: impl Fn(usize) -> bool) -> Arrangement {
+        Arrangement::new(&self.kernels, chosen, self.singles.iter().copied().filter(|&single| is_ready(single)))
     }
 
     /// The kernels that run the chain soonest, in their order, given the seconds of each kernel with its hoisted loops

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 use std::iter::zip;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
 
@@ -26,8 +26,8 @@ const MOST_COUNTED: usize = 1024;
 
 /// All that a plan depends on, of one loop.
 struct Entry {
-    /// It stands for its kernel, set and arguments, and is kept so that no other takes its address.
-    checked: Rc<CheckedCall>,
+    /// It stands for its kernel, set and arguments, and keeps any other from taking its address.
+    checked: Weak<CheckedCall>,
     /// Its source, which a call's lengths of local arrays may change.
     source: usize,
     discards: bool,
@@ -36,7 +36,7 @@ struct Entry {
 
 impl Entry {
     fn identity(&self) -> (usize, usize, bool, bool) {
-        (Rc::as_ptr(&self.checked).addr(), self.source, self.discards, self.follows_exchange)
+        (self.checked.as_ptr().addr(), self.source, self.discards, self.follows_exchange)
     }
 }
 
@@ -96,6 +96,8 @@ impl FusionPlanner {
         if let Some(plan) = self.known.plans.get(&signature) {
             return Ok(Ok(Rc::clone(plan)));
         }
+        // A call that has been forgotten, as when its dat is freed, never comes again.
+        self.known.plans.retain(|signature, _| signature.iter().all(|entry| entry.checked.strong_count() > 0));
         if self.known.plans.len() >= MOST_PLANS {
             return Ok(Err("too many chains have plans"));
         }
@@ -172,5 +174,5 @@ fn entry_of(task: &Task, exchanged: &[DatId], store: &Store) -> Entry {
     let source = kernel.device.as_ref().map_or(0, |code| code.source.as_ptr().addr());
     // Another rank may need this one's terms.
     let discards = *discards && store.comm().size() == 1;
-    Entry { checked: Rc::clone(checked), source, discards, follows_exchange: !exchanged.is_empty() }
+    Entry { checked: Rc::downgrade(checked), source, discards, follows_exchange: !exchanged.is_empty() }
 }

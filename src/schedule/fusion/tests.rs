@@ -7,6 +7,7 @@ use std::rc::Rc;
 use lop2_loop_abi::DefiniteStores;
 use proptest::prelude::*;
 
+use super::arrangement::Arrangement;
 use super::inverse::{Census, Source};
 use super::member::Member;
 use super::plan::Rules;
@@ -378,7 +379,7 @@ proptest! {
         let plain = machine().run(&plan, &Arrangement::default());
         let mixed = plan.fastest(&seconds[..plan.kernels.len()], &vec![1.0; plan.loops]);
         for chosen in plan.candidates.iter().chain([&mixed]) {
-            let arrangement = Arrangement::new(&plan, chosen, |_| true);
+            let arrangement = plan.arrange(chosen, |_| true);
             prop_assert!(machine().run(&plan, &arrangement) == plain, "{arrangement:?} of {plan:?}");
             let stores = arrangement.0.iter().flat_map(|it| zip(&plan.kernels[it.kernel].outputs, &it.destinations));
             let mut moved = [false; DATS];
@@ -413,7 +414,7 @@ fn a_stage_is_one_kernel_that_neither_loads_nor_stores_what_it_knows() {
     let old = (Origin::SameAs(0), Fate::Dropped);
     assert_eq!(rows(1), [loaded(Fate::Stored), loaded(Fate::Stored), loaded(Fate::StoredIfChanged), old]);
     assert_eq!(rows(2)[2], (Origin::Zeros, Fate::StoredIfChanged));
-    let arrangement = Arrangement::new(&plan, &plan.candidates[1], |_| true);
+    let arrangement = plan.arrange(&plan.candidates[1], |_| true);
     let destinations = Vec::from_iter(arrangement.0.into_iter().flat_map(|placement| placement.destinations));
     assert_eq!(destinations, [&[Destination::InPlace][..], &[Destination::OtherCopy; 4]].concat());
 }

@@ -52,7 +52,9 @@ impl Dispensables {
         let mut granted = self.granted.borrow_mut();
         granted.retain(|buffer| buffer.strong_count() > 0);
         let in_use: usize = granted.iter().filter_map(Weak::upgrade).map(|buffer| buffer.bytes()).sum();
-        if self.are_reclaimed() || in_use + bytes > 2 * mesh_bytes / 100 * BUDGET + UNNOTICED_BYTES {
+        let is_in_budget = in_use + bytes <= 2 * mesh_bytes / 100 * BUDGET + UNNOTICED_BYTES;
+        // They leave at least as much as they take, for the program's own buffers and for other processes.
+        if self.are_reclaimed() || !is_in_budget || device.free_bytes().ok()? < in_use + 2 * bytes {
             return None;
         }
         let buffer = device.allocate(bytes, Memory::Device).ok()?;
@@ -72,5 +74,32 @@ impl Dispensables {
 
     pub fn are_reclaimed(&self) -> bool {
         self.are_reclaimed.get()
+    }
+}
+
+/// A new epoch's tables need the room, and chains may not notice it until later.
+impl Drop for Dispensables {
+    fn drop(&mut self) {
+        self.reclaim();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::Emulated;
+
+    #[test]
+    fn buffers_keep_to_their_budget_and_give_way() {
+        let device = Emulated::default();
+        let all = Dispensables::default();
+        let allocate = |bytes| all.allocate(&device, bytes, 1000);
+        let first = allocate(UNNOTICED_BYTES + 500).unwrap();
+        assert!(allocate(101).is_none());
+        let second = allocate(100).unwrap();
+        drop(first);
+        assert!(allocate(101).is_some(), "one that is dropped leaves its share");
+        all.reclaim();
+        assert!(second.bytes() == 0 && allocate(1).is_none());
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::memory::{DeviceList, SecondCopies};
 use crate::base::DatId;
 use crate::exec::device::kernels::LoadedKernel;
-use crate::schedule::{Arrangement, Destination, FusionPlan, KernelPlan, Placement};
+use crate::schedule::{Destination, FusionPlan, KernelPlan, Placement};
 use crate::store::Dispensable;
 
 /// A kernel that could run.
@@ -70,7 +70,7 @@ impl Stock {
         let chosen: Vec<usize> = chosen.iter().copied().filter(|&kernel| self.has(kernel)).collect();
         let mut parts = Vec::new();
         let mut next = 0;
-        for placement in Arrangement::new(plan, &chosen, |kernel| self.has(kernel)).0 {
+        for placement in plan.arrange(&chosen, |kernel| self.has(kernel)).0 {
             let Range { start, end } = plan.kernels[placement.kernel].loops;
             parts.extend((next..start).map(Part::Loop));
             parts.push(Part::Kernel(self.kernel(plan, &placement, merges(placement.kernel))));

@@ -36,16 +36,14 @@ pub struct Trial {
 
 impl Trial {
     pub fn new(plan: &FusionPlan, stock: Stock) -> Self {
-        let mut candidates = vec![Vec::new()];
-        for kernels in &plan.candidates {
-            candidates.push(kernels.iter().copied().filter(|&kernel| stock.has(kernel)).collect());
-        }
+        let in_stock = |kernels: &Vec<usize>| kernels.iter().copied().filter(|&kernel| stock.has(kernel)).collect();
+        let mut candidates: Vec<Vec<usize>> = plan.candidates.iter().map(in_stock).collect();
+        candidates.retain(|kernels| !kernels.is_empty());
         candidates.dedup();
-        let mut routes = Vec::new();
-        if candidates.len() > 1 {
-            for merges in TRIES {
-                routes.extend(candidates.iter().map(|kernels| stock.route(plan, kernels, |_| merges)));
-            }
+        // The plain loops need one run only, as they have had their first.
+        let mut routes = Vec::from_iter((!candidates.is_empty()).then(|| stock.route(plan, &[], |_| false)));
+        for merges in TRIES {
+            routes.extend(candidates.iter().map(|kernels| stock.route(plan, kernels, |_| merges)));
         }
         let kernels = plan.kernels.len();
         Self {
