@@ -30,7 +30,7 @@ pub(crate) use gain::assess;
 pub use gain::gain;
 pub use hardware::Hardware;
 pub use locality::Locality;
-pub(crate) use workers::{Workers, pieces};
+pub(crate) use workers::Workers;
 
 /// For each set, the owned row that each place is to take; `None` if the set stays as it is.
 pub type Orders = Vec<Option<Vec<Local>>>;

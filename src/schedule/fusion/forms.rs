@@ -7,6 +7,7 @@ use super::member::{MapSlot, Member};
 use crate::base::{Access, SetId};
 use crate::mesh::Mesh;
 use crate::pattern::fusion::{Gather, MapColumn, SLICE, VisitList, Word};
+use crate::pattern::{ArgPattern, Pattern};
 use crate::task::Via;
 
 /// A thread holds no longer rows in its registers.
@@ -21,6 +22,8 @@ const DEEPEST_FIXED: usize = 16;
 const CHEAP_PADDING: f64 = 1.15;
 /// With more than this factor of padding, too many threads stand idle for a gather to win.
 const HOPELESS_PADDING: usize = 4;
+/// To add a byte by atomics costs no more than to read this many.
+const ATOMIC_COST: usize = 4;
 /// This many visits, up to this depth, take less time than a launch.
 const FEW_VISITS: usize = 1 << 16;
 const SHALLOW: usize = 4;
@@ -115,7 +118,10 @@ pub fn gathering(
     };
     let inverses: Vec<InverseMap> = lists.iter().map(inverse).collect();
     let layers = lists.iter().map(|(_, layers)| layers).sum();
-    let prospect = prospect(Extent { layers, ..census.together }, rows, is_reproducible);
+    let prospect = match prospect(Extent { layers, ..census.together }, rows, is_reproducible) {
+        Prospect::Open if !is_reproducible && outweighs_atomics(member.pattern, &inverses) => Prospect::Hopeless,
+        prospect => prospect,
+    };
     inverses.iter().all(|inverse| fits(inverse, mesh)).then_some(Gathering {
         set,
         gather,
@@ -184,6 +190,19 @@ fn prospect(Extent { visits, depth, layers }: Extent, rows: usize, is_reproducib
         _ if is_small || is_dense => Prospect::Open,
         _ => Prospect::Hopeless,
     }
+}
+
+/// Whether a gather would read so much more for each element that it cannot win. That is its lists, and its element's
+/// own rows once for each further side, as when a small matrix is applied.
+fn outweighs_atomics(pattern: &Pattern, inverses: &[InverseMap]) -> bool {
+    let sides: usize = inverses.iter().map(|inverse| inverse.sides.len()).sum();
+    let words: usize = inverses.iter().map(|inverse| inverse.sides.len() * inverse.words.len()).sum();
+    let bytes = |is_wanted: fn(&ArgPattern) -> bool| -> usize {
+        pattern.dats().filter(|(_, arg)| is_wanted(arg)).map(|(_, arg)| arg.rows() * arg.row_bytes()).sum()
+    };
+    let lists = words.saturating_sub(pattern.columns().count()) * size_of::<u32>();
+    let further = lists + (sides - 1) * bytes(|arg| !arg.indirect);
+    !pattern.needs_colours() && further > ATOMIC_COST * bytes(|arg| arg.access.writes())
 }
 
 /// Whether 32 bits hold its words, with their tags, and their positions.

@@ -1,18 +1,23 @@
 //! Inverse maps: for each owned row of a set, a visit to every element that leads to it.
+//!
+//! Each thread takes a run of slices, and looks through the blocks of elements that reach those. So threads share no
+//! memory, and the host never holds a whole list.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::member::MapSlot;
 use crate::base::{Local, MapId, Result};
 use crate::mesh::Mesh;
-use crate::mesh::layout::Rows;
+use crate::mesh::layout::{self, Rows};
 use crate::pattern::fusion::{NO_VISIT, SLICE, VisitList};
-use crate::renumber::{Workers, pieces};
+use crate::renumber::Workers;
 use crate::sys::Pool;
 
-/// The words are made and handed on in batches of about this many, so that the host never holds them all.
-const BATCH_WORDS: usize = 2 << 20;
+/// The elements whose rows are bounded together.
+const BLOCK: usize = 256;
+/// A list is made in rounds of about this size, but in few: on a scattered mesh each reads all of the map.
+const ROUND_BYTES: usize = 8 << 20;
+const MOST_ROUNDS: usize = 8;
 
 /// The size of a list of visits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,14 +30,13 @@ pub struct Extent {
 }
 
 impl Extent {
-    fn of(workers: Workers<'_>, rows: usize, degree: impl Fn(usize) -> usize + Sync) -> Self {
-        let of_slice = |slice: usize| {
-            let degrees = rows_of(slice, rows).map(&degree);
-            let (visits, depth) = degrees.fold((0, 0), |(sum, most), degree| (sum + degree, degree.max(most)));
-            Self { visits, depth, layers: depth }
+    /// For the rows of some slices, which have these numbers of visits.
+    fn of(degrees: &[u32]) -> Self {
+        let of_slice = |degrees: &[u32]| {
+            let depth = degrees.iter().max().map_or(0, |&most| most as usize);
+            Self { visits: degrees.iter().sum::<u32>() as usize, depth, layers: depth }
         };
-        let of_share = |slices: Range<usize>| slices.map(of_slice).fold(Self::default(), Self::join);
-        workers.map(workers.shares(rows.div_ceil(SLICE)), of_share).into_iter().fold(Self::default(), Self::join)
+        degrees.chunks(SLICE).map(of_slice).fold(Self::default(), Self::join)
     }
 
     fn join(self, other: Self) -> Self {
@@ -53,13 +57,22 @@ pub struct Census {
 impl Census {
     pub fn take(mesh: &Mesh, sides: &[MapSlot], pool: Option<&Pool>) -> Self {
         let workers = workers_for(mesh, sides, pool);
-        let rows = targets(mesh, sides);
-        let degrees: Vec<_> = sides.chunks(1).map(|side| degrees(mesh, side, workers)).collect();
-        let degree = |side: usize, row: usize| degrees[side][row].load(Relaxed) as usize;
-        Self {
-            together: Extent::of(workers, rows, |row| (0..sides.len()).map(|side| degree(side, row)).sum()),
-            apart: (0..sides.len()).map(|side| Extent::of(workers, rows, |row| degree(side, row))).collect(),
-        }
+        let visits = Visits::new(mesh, sides, workers);
+        let of_share = |slices: Range<usize>| {
+            let rows = visits.rows_of(slices);
+            let mut degrees = vec![vec![0; rows.len()]; sides.len()];
+            visits.for_each(&rows, |row, _, side| degrees[side][row] += 1);
+            let apart = degrees.iter().map(|degrees| Extent::of(degrees)).collect();
+            let sums: Vec<u32> = (0..rows.len()).map(|row| degrees.iter().map(|degrees| degrees[row]).sum()).collect();
+            Self { together: Extent::of(&sums), apart }
+        };
+        let shares = workers.map(workers.shares(visits.slices()), of_share);
+        shares.into_iter().reduce(Self::join).expect("there is a worker")
+    }
+
+    fn join(self, other: Self) -> Self {
+        let apart = self.apart.into_iter().zip(other.apart).map(|(mine, theirs)| mine.join(theirs)).collect();
+        Self { together: self.together.join(other.together), apart }
     }
 }
 
@@ -107,7 +120,7 @@ impl InverseMap {
         self.words.len() * SLICE
     }
 
-    /// Hands `write` its words in batches, each with its offset, and returns each slice's first layer and then the
+    /// Hands `write` its words in pieces, each with its offset, and returns each slice's first layer and then the
     /// total. `number` gives an element's place in [`Order::Numbered`].
     pub fn build(
         &self,
@@ -118,118 +131,156 @@ impl InverseMap {
     ) -> Result<Vec<u32>> {
         let workers = workers_for(mesh, &self.sides, pool);
         let visits = Visits::new(mesh, &self.sides, workers);
-        let starts = visits.first_layers(self.list.depth);
-        let offset = |slice: usize| starts[slice] as usize * self.layer_words();
-        let slices = starts.len() - 1;
-        assert_eq!(starts[slices] as usize, self.layers, "the maps are those that were counted");
-
-        let mut words = Vec::new();
-        let mut first = 0;
-        while first < slices {
-            let fitting =
-                starts.partition_point(|&layer| layer as usize * self.layer_words() <= offset(first) + BATCH_WORDS);
-            let end = (fitting - 1).max(first + 1);
-            words.resize(offset(end) - offset(first), 0);
-            let shares: Vec<_> = workers.shares(end - first).map(|it| first + it.start..first + it.end).collect();
-            let parts = pieces(&mut words, shares.iter().map(|share| offset(share.end) - offset(share.start)));
-            workers.map(shares.iter().cloned().zip(parts), |(share, part)| {
-                let of_slices = pieces(part, share.clone().map(|slice| offset(slice + 1) - offset(slice)));
-                let mut writer = Writer::new(self, mesh, &visits);
-                for (slice, words) in share.zip(of_slices).filter(|(_, words)| !words.is_empty()) {
-                    writer.fill(slice, words, &number);
-                }
+        let mut pieces: Vec<Piece> = (0..workers.count()).map(|_| Piece::default()).collect();
+        let rounds = self.bytes().div_ceil(ROUND_BYTES).clamp(1, MOST_ROUNDS);
+        let mut starts = Vec::with_capacity(visits.slices() + 1);
+        let mut layers = 0;
+        for round in layout::blocks(0..visits.slices(), visits.slices().div_ceil(rounds).max(1)) {
+            workers.map(pieces.iter_mut().zip(workers.shares(round.len())), |(piece, share)| {
+                piece.list(self, &visits, visits.rows_of(round.start + share.start..round.start + share.end));
+                piece.spell(self, mesh, &number);
             });
-            write(offset(first), &words)?;
-            first = end;
+            for piece in &pieces {
+                if !piece.words.is_empty() {
+                    write(layers * self.layer_words(), &piece.words)?;
+                }
+                starts.extend(piece.first_layers.iter().map(|first| (layers + first) as u32));
+                layers += piece.slots.len() / SLICE;
+            }
         }
+        assert_eq!(layers, self.layers, "the maps are those that were counted");
+        starts.push(layers as u32);
         Ok(starts)
     }
 }
 
-/// The visits in compressed rows, in no order within one. Each is its element times the sides, plus its side.
-struct Visits {
-    /// Where each row's end, and the next one's start.
-    ends: Vec<AtomicU32>,
-    all: Vec<AtomicU32>,
+/// Some consecutive slices of a list. A thread uses its memory for one after another.
+#[derive(Default)]
+struct Piece {
+    degrees: Vec<u32>,
+    first_layers: Vec<usize>,
+    /// As a list of one word would be. Each visit is its element times the sides, plus its side.
+    slots: Vec<u32>,
+    words: Vec<u32>,
 }
 
-impl Visits {
-    fn new(mesh: &Mesh, sides: &[MapSlot], workers: Workers<'_>) -> Self {
-        let mut ends = degrees(mesh, sides, workers);
-        let mut total = 0;
-        for end in &mut ends {
-            total += std::mem::replace(end.get_mut(), total);
+impl Piece {
+    /// Finds the visits of `rows`, in the order of storage.
+    fn list(&mut self, inverse: &InverseMap, visits: &Visits<'_>, rows: Range<usize>) {
+        let Self { degrees, first_layers, slots, .. } = self;
+        refill(degrees, rows.len(), 0);
+        if inverse.list.depth.is_none() {
+            visits.for_each(&rows, |row, _, _| degrees[row] += 1);
         }
-        let all = counters(workers, total as usize);
-        for_each_visit(mesh, sides, workers, |visit, row| {
-            all[ends[row].fetch_add(1, Relaxed) as usize].store(visit as u32, Relaxed);
+        first_layers.clear();
+        let mut layers = 0;
+        for of_slice in degrees.chunks(SLICE) {
+            first_layers.push(layers);
+            layers += inverse.list.depth.unwrap_or_else(|| Extent::of(of_slice).depth);
+        }
+        degrees.fill(0);
+        refill(slots, layers * SLICE, NO_VISIT);
+        visits.for_each(&rows, |row, element, side| {
+            let layer = first_layers[row / SLICE] + degrees[row] as usize;
+            slots[layer * SLICE + row % SLICE] = (element * inverse.sides.len() + side) as u32;
+            degrees[row] += 1;
         });
-        Self { ends, all }
     }
 
-    fn of(&self, row: usize) -> &[AtomicU32] {
-        let start = row.checked_sub(1).map_or(0, |previous| self.ends[previous].load(Relaxed));
-        &self.all[start as usize..self.ends[row].load(Relaxed) as usize]
-    }
-
-    fn first_layers(&self, depth: Option<usize>) -> Vec<u32> {
-        let rows = self.ends.len();
-        let mut starts = vec![0];
-        for slice in 0..rows.div_ceil(SLICE) {
-            let deepest = || rows_of(slice, rows).map(|row| self.of(row).len()).max().unwrap_or(0);
-            starts.push(starts[slice] + depth.unwrap_or_else(deepest) as u32);
+    /// Puts each row's visits in their order, and writes their words.
+    fn spell(&mut self, inverse: &InverseMap, mesh: &Mesh, number: impl Fn(usize) -> u64) {
+        let sides = inverse.sides.len() as u32;
+        if inverse.order == Order::Numbered {
+            self.sort_by_key(|visit| (number((visit / sides) as usize), visit));
         }
-        starts
-    }
-}
-
-/// Turns one slice's visits into words.
-struct Writer<'a> {
-    inverse: &'a InverseMap,
-    visits: &'a Visits,
-    sides: Vec<Entries<'a>>,
-    /// For each word that is a map's entry.
-    entries: Vec<Option<Entries<'a>>>,
-    sorted: Vec<u32>,
-}
-
-impl<'a> Writer<'a> {
-    fn new(inverse: &'a InverseMap, mesh: &'a Mesh, visits: &'a Visits) -> Self {
-        let sides = inverse.sides.iter().map(|&side| Entries::of(mesh, side)).collect();
+        let of_sides: Vec<_> = inverse.sides.iter().map(|&side| Entries::of(mesh, side)).collect();
         let entries =
             |word: &Source| if let Source::Entry(slot) = word { Some(Entries::of(mesh, *slot)) } else { None };
-        Self { inverse, visits, sides, entries: inverse.words.iter().map(entries).collect(), sorted: Vec::new() }
-    }
-
-    fn fill(&mut self, slice: usize, words: &mut [u32], number: impl Fn(usize) -> u64) {
-        let sides = self.sides.len() as u32;
-        let layer_words = self.inverse.layer_words();
-        for layer in words.chunks_exact_mut(layer_words) {
-            layer[..SLICE].fill(NO_VISIT);
-            layer[SLICE..].fill(0);
-        }
-        for row in rows_of(slice, self.visits.ends.len()) {
-            self.sorted.clear();
-            self.sorted.extend(self.visits.of(row).iter().map(|visit| visit.load(Relaxed)));
-            match self.inverse.order {
-                Order::Stored => self.sorted.sort_unstable(),
-                Order::Numbered => self.sorted.sort_unstable_by_key(|&visit| (number((visit / sides) as usize), visit)),
-            }
-            for (visit, layer) in self.sorted.iter().zip(words.chunks_exact_mut(layer_words)) {
-                self.write((visit / sides) as usize, (visit % sides) as usize, &mut layer[row % SLICE..]);
+        let of_words: Vec<_> = inverse.words.iter().map(entries).collect();
+        let value = |word: usize, element: usize, side: usize| match inverse.words[word] {
+            Source::OtherSide(other) => of_sides[other + usize::from(other >= side)].at(element),
+            _ => of_words[word].map_or(element as u32, |entries| entries.at(element)),
+        };
+        refill(&mut self.words, self.slots.len() * inverse.words.len(), 0);
+        for (slots, words) in self.slots.chunks(SLICE).zip(self.words.chunks_mut(inverse.layer_words())) {
+            words[..SLICE].fill(NO_VISIT);
+            for (lane, &visit) in slots.iter().enumerate().filter(|(_, visit)| **visit != NO_VISIT) {
+                let side = (visit % sides) as usize;
+                for word in 0..inverse.words.len() {
+                    words[word * SLICE + lane] = value(word, (visit / sides) as usize, side);
+                }
+                words[lane] = inverse.list.tagged(words[lane], side).expect("the sets leave room for the tag");
             }
         }
     }
 
-    fn write(&self, element: usize, side: usize, words: &mut [u32]) {
-        for (word, (source, entries)) in self.inverse.words.iter().zip(&self.entries).enumerate() {
-            words[word * SLICE] = match (source, entries) {
-                (_, Some(entries)) => entries.at(element),
-                (&Source::OtherSide(other), _) => self.sides[other + usize::from(other >= side)].at(element),
-                _ => element as u32,
-            };
+    fn sort_by_key(&mut self, key: impl Fn(u32) -> (u64, u32)) {
+        let mut sorted = Vec::new();
+        for (row, &degree) in self.degrees.iter().enumerate().filter(|(_, degree)| **degree > 1) {
+            let first = self.first_layers[row / SLICE] * SLICE + row % SLICE;
+            let places = (first..).step_by(SLICE).take(degree as usize);
+            sorted.clear();
+            sorted.extend(places.clone().map(|place| key(self.slots[place])));
+            sorted.sort_unstable();
+            for (place, &(_, visit)) in places.zip(&sorted) {
+                self.slots[place] = visit;
+            }
         }
-        words[0] = self.inverse.list.tagged(words[0], side).expect("the sets leave room for the tag");
+    }
+}
+
+fn workers_for<'a>(mesh: &Mesh, sides: &[MapSlot], pool: Option<&'a Pool>) -> Workers<'a> {
+    let map = &mesh[sides[0].0];
+    Workers::new(pool, mesh[map.from].sizes.owned.max(mesh[map.to].sizes.owned))
+}
+
+fn refill(values: &mut Vec<u32>, len: usize, value: u32) {
+    values.clear();
+    values.resize(len, value);
+}
+
+/// The visits through some sides.
+struct Visits<'a> {
+    sides: Vec<Entries<'a>>,
+    /// Each block of runnable elements, with the span of the rows that it reaches.
+    blocks: Vec<(Range<usize>, Range<usize>)>,
+    /// The owned ones. Halo rows are their owners' to change.
+    rows: usize,
+}
+
+impl<'a> Visits<'a> {
+    fn new(mesh: &'a Mesh, sides: &[MapSlot], workers: Workers<'_>) -> Self {
+        let map = &mesh[sides[0].0];
+        let elements = mesh[map.from].sizes.runnable();
+        let rows = mesh[map.to].sizes.owned;
+        let sides: Vec<_> = sides.iter().map(|&side| Entries::of(mesh, side)).collect();
+        let blocks = workers.map(layout::blocks(0..elements, BLOCK), |block| {
+            let reached = sides.iter().flat_map(|side| block.clone().map(|element| side.at(element)));
+            let (least, most) = reached.fold((u32::MAX, 0), |(least, most), row| (row.min(least), row.max(most)));
+            (block, least as usize..most as usize + 1)
+        });
+        Self { sides, blocks, rows }
+    }
+
+    fn slices(&self) -> usize {
+        self.rows.div_ceil(SLICE)
+    }
+
+    fn rows_of(&self, slices: Range<usize>) -> Range<usize> {
+        self.rows.min(slices.start * SLICE)..self.rows.min(slices.end * SLICE)
+    }
+
+    /// Calls `take` for each visit of `rows`, in the order of storage: with its row among those, its element and its side.
+    fn for_each(&self, rows: &Range<usize>, mut take: impl FnMut(usize, usize, usize)) {
+        let reaching = self.blocks.iter().filter(|(_, reached)| reached.start < rows.end && rows.start < reached.end);
+        for element in reaching.flat_map(|(block, _)| block.clone()) {
+            for (side, entries) in self.sides.iter().enumerate() {
+                let row = entries.at(element) as usize;
+                if rows.contains(&row) {
+                    take(row - rows.start, element, side);
+                }
+            }
+        }
     }
 }
 
@@ -244,47 +295,4 @@ impl<'a> Entries<'a> {
     fn at(self, element: usize) -> u32 {
         self.0.row(element)[self.1].0
     }
-}
-
-fn rows_of(slice: usize, rows: usize) -> Range<usize> {
-    slice * SLICE..rows.min((slice + 1) * SLICE)
-}
-
-fn targets(mesh: &Mesh, sides: &[MapSlot]) -> usize {
-    mesh[mesh[sides[0].0].to].sizes.owned
-}
-
-fn elements(mesh: &Mesh, sides: &[MapSlot]) -> usize {
-    mesh[mesh[sides[0].0].from].sizes.runnable()
-}
-
-fn workers_for<'a>(mesh: &Mesh, sides: &[MapSlot], pool: Option<&'a Pool>) -> Workers<'a> {
-    Workers::new(pool, elements(mesh, sides).max(targets(mesh, sides)))
-}
-
-fn counters(workers: Workers<'_>, len: usize) -> Vec<AtomicU32> {
-    workers.zeros(len).into_iter().map(AtomicU32::new).collect()
-}
-
-/// The number of each row's visits.
-fn degrees(mesh: &Mesh, sides: &[MapSlot], workers: Workers<'_>) -> Vec<AtomicU32> {
-    let degrees = counters(workers, targets(mesh, sides));
-    for_each_visit(mesh, sides, workers, |_, row| _ = degrees[row].fetch_add(1, Relaxed));
-    degrees
-}
-
-/// Calls `take` with each visit and its row. Halo rows are their owners' to change.
-fn for_each_visit(mesh: &Mesh, sides: &[MapSlot], workers: Workers<'_>, take: impl Fn(usize, usize) + Sync) {
-    let rows = targets(mesh, sides);
-    let columns: Vec<_> = sides.iter().map(|&side| Entries::of(mesh, side)).collect();
-    workers.map(workers.shares(elements(mesh, sides)), |share| {
-        for element in share {
-            for (side, column) in columns.iter().enumerate() {
-                let row = column.at(element) as usize;
-                if row < rows {
-                    take(element * columns.len() + side, row);
-                }
-            }
-        }
-    });
 }

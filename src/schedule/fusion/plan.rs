@@ -1,5 +1,6 @@
 //! The kernels that are worth trying for a chain, and the choice among them.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use super::arrangement::Arrangement;
@@ -29,7 +30,7 @@ pub struct Rules {
     pub allows_atomics: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct FusionPlan {
     pub loops: usize,
     pub kernels: Vec<Rc<KernelPlan>>,
@@ -37,6 +38,8 @@ pub struct FusionPlan {
     pub candidates: [Vec<usize>; CUTS.len()],
     /// Kernels of one loop in place. Each is no faster than that, but its stores can be skipped or go to the other copy.
     pub singles: Vec<usize>,
+    /// Whether it has no kernels, or timing has found them all slower than their loops.
+    pub is_useless: Cell<bool>,
 }
 
 impl FusionPlan {
@@ -51,8 +54,7 @@ impl FusionPlan {
         let gathering = |member| forms::gathering(member, mesh, is_reproducible, &mut census).map(Rc::new);
         let gatherings: Vec<Option<Rc<Gathering>>> = members.iter().map(gathering).collect();
         let around = Surroundings { members, values: &Values::along(members, mesh), mesh };
-        let mut plan =
-            Self { loops: members.len(), kernels: Vec::new(), candidates: Default::default(), singles: vec![] };
+        let mut plan = Self { loops: members.len(), ..Self::default() };
         for (candidate, (worst, joins_results)) in CUTS.into_iter().enumerate() {
             let form = |(member, gathering): (&Member<'_>, &Option<Rc<Gathering>>)| match gathering {
                 Some(gathering) if gathering.prospect <= worst => Some(Form::Gathered(Rc::clone(gathering))),
@@ -71,6 +73,7 @@ impl FusionPlan {
             }
         }
         plan.keep_useful_singles();
+        plan.is_useless.set(plan.candidates.iter().all(Vec::is_empty));
         plan
     }
 

@@ -94,7 +94,7 @@ impl FusionPlanner {
         self.follow_changes(store);
         let signature: Signature = zip(tasks, exchanged).map(|(task, dats)| entry_of(task, dats, store)).collect();
         if let Some(plan) = self.known.plans.get(&signature) {
-            return Ok(Ok(Rc::clone(plan)));
+            return Ok(if_useful(plan));
         }
         // A call that has been forgotten, as when its dat is freed, never comes again.
         self.known.plans.retain(|signature, _| signature.iter().all(|entry| entry.checked.strong_count() > 0));
@@ -111,7 +111,7 @@ impl FusionPlanner {
         }
         let plan = timed(store, &call_of(&tasks[0]), || Ok(self.make(tasks, &signature, store)))?;
         self.known.plans.insert(signature, Rc::clone(&plan));
-        Ok(Ok(plan))
+        Ok(if_useful(&plan))
     }
 
     fn follow_changes(&mut self, store: &Store) {
@@ -144,6 +144,10 @@ impl FusionPlanner {
         };
         FusionPlan::new(&members, &store.mesh, rules, census)
     }
+}
+
+fn if_useful(plan: &Rc<FusionPlan>) -> Result<Rc<FusionPlan>, &'static str> {
+    if plan.is_useless.get() { Err("fused kernels would not be faster") } else { Ok(Rc::clone(plan)) }
 }
 
 /// Why none of this rank's loops are fused.

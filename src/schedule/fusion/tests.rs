@@ -17,7 +17,7 @@ use crate::mesh::layout::Rows;
 use crate::mesh::{Dat, Mesh, Shape, Storage};
 use crate::pattern::fusion::{Fate, NO_VISIT, Origin, SLICE};
 use crate::pattern::{ArgPattern, Kind, Pattern};
-use crate::sys::HostBuffer;
+use crate::sys::{HostBuffer, Pool, Team};
 use crate::task::{Arg, DatArg, Loop, ParameterFacts, Via};
 use crate::testing::seeded;
 
@@ -190,7 +190,8 @@ impl Machine<'_> {
     fn run_kernel(&mut self, kernel: &KernelPlan, destinations: &[Destination]) {
         let positions: Vec<usize> = kernel.fusion.pattern.dats().map(|(position, _)| position).collect();
         let dat_of = |first: usize| kernel.dats[positions.binary_search(&first).unwrap()];
-        let lists: Vec<_> = kernel.inverses.iter().map(|(at, inverse)| List::new(*at, inverse, self.mesh)).collect();
+        let lists: Vec<_> =
+            kernel.inverses.iter().map(|(at, inverse)| List::new(*at, inverse, self.mesh, None)).collect();
         let mut second_copies = BTreeMap::<DatId, Vec<u64>>::new();
         for element in 0..self.mesh[kernel.set].sizes.owned {
             let origin = |first: usize, origin| match origin {
@@ -251,14 +252,14 @@ struct List<'a> {
 type Visit = (usize, Vec<usize>);
 
 impl<'a> List<'a> {
-    fn new(at: usize, inverse: &'a InverseMap, mesh: &Mesh) -> Self {
+    fn new(at: usize, inverse: &'a InverseMap, mesh: &Mesh, pool: Option<&Pool>) -> Self {
         let mut words = Vec::new();
         let write = |offset: usize, batch: &[u32]| {
             assert_eq!(offset, words.len());
             words.extend(batch);
             Ok(())
         };
-        let starts = inverse.build(mesh, None, |element| !(element as u64), write).unwrap();
+        let starts = inverse.build(mesh, pool, |element| !(element as u64), write).unwrap();
         assert_eq!(size_of_val(&words[..]), inverse.bytes());
         Self { at, inverse, words, starts }
     }
@@ -440,4 +441,16 @@ fn a_loop_that_would_hold_that_boundary_back_is_left_out() {
 fn a_node_with_very_many_edges_keeps_atomics() {
     let star = mesh_of([vec![[0, 0]; 100], (0..100).map(|leaf| [0, leaf]).collect(), Vec::new()]);
     assert!(plan_of(&runge_kutta(), &star, false).kernels.iter().all(|kernel| !kernel.gathers()));
+}
+
+#[test]
+fn threads_make_the_same_lists_as_one() {
+    let scattered = (0..30_000u32).map(|edge| [edge / 3, edge.wrapping_mul(0x9E37_79B1)]).collect();
+    let mesh = mesh_of([vec![[0, 0]; 10_001], scattered, Vec::new()]);
+    let pool = Pool::new(Team::unbound(3));
+    let plan = plan_of(&runge_kutta(), &mesh, true);
+    let (_, inverse) = &plan.kernels.iter().find(|kernel| kernel.gathers()).unwrap().inverses[0];
+    let [alone, shared] = [None, Some(&pool)].map(|pool| List::new(0, inverse, &mesh, pool));
+    assert!((alone.words, alone.starts) == (shared.words, shared.starts));
+    assert_eq!(Census::take(&mesh, &inverse.sides, Some(&pool)).together.visits, 60_000);
 }

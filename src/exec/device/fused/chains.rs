@@ -53,7 +53,7 @@ impl FusedChains {
         }
         let new = || Chain { plan: Rc::downgrade(plan), known: loops.iter().map(known).collect(), phase: Phase::New };
         let chain = chains.entry(key).or_insert_with(new);
-        chain.follow_counts(loops);
+        chain.follow_counts(plan, loops);
         loop {
             chain.phase = match &mut chain.phase {
                 Phase::New => {
@@ -80,10 +80,10 @@ impl FusedChains {
                     }
                     None => Phase::Settled(trial.fastest(plan)),
                 },
-                Phase::Settled(route) if route.iter().all(|part| matches!(part, Part::Loop(_))) => {
-                    return Ok(Some("fused kernels would not be faster"));
+                Phase::Settled(route) => {
+                    plan.is_useless.set(route.iter().all(|part| matches!(part, Part::Loop(_))));
+                    return route.iter().try_for_each(|part| run(part, store)).map(|()| None);
                 }
-                Phase::Settled(route) => return route.iter().try_for_each(|part| run(part, store)).map(|()| None),
             };
         }
     }
@@ -91,14 +91,23 @@ impl FusedChains {
 
 impl Chain {
     /// Gives up the counts that differ from those in its sources, and then starts afresh.
-    fn follow_counts(&mut self, loops: &[LoopStep<'_>]) {
-        for (kept, step) in self.known.iter_mut().zip(loops).filter(|(kept, _)| !kept.0.is_empty()) {
-            let present = known(step);
+    fn follow_counts(&mut self, plan: &FusionPlan, loops: &[LoopStep<'_>]) {
+        // A loop with tables takes long to ask.
+        let is_fused = |at: usize| match &self.phase {
+            Phase::Settled(route) => {
+                route.iter().any(|part| matches!(part, Part::Kernel(it) if it.plan.stages.contains(&at)))
+            }
+            _ => plan.kernels.iter().any(|kernel| kernel.stages.contains(&at)),
+        };
+        let mut has_changed = false;
+        for (at, kept) in self.known.iter_mut().enumerate().filter(|(at, kept)| !kept.0.is_empty() && is_fused(*at)) {
+            let present = known(&loops[at]);
             let count = kept.0.len();
             kept.0.retain(|item| present.0.contains(item));
-            if kept.0.len() < count {
-                self.phase = Phase::New;
-            }
+            has_changed |= kept.0.len() < count;
+        }
+        if has_changed {
+            self.phase = Phase::New;
         }
     }
 }

@@ -10,6 +10,9 @@ use crate::schedule::FusionPlan;
 /// Each candidate has a run for each of these: whether its warps merge their increments, where they have any.
 const TRIES: [bool; 2] = [true, false];
 
+/// A trial ends within this many calls, so that a short run has most of its time left to gain in.
+const MOST_CALLS: usize = 7;
+
 /// Between events a launch seems to take this much longer than it does in an unbroken queue or a graph.
 const LAUNCH_SECONDS: f64 = 3e-6;
 const LEAST_SECONDS: f64 = 1e-6;
@@ -40,11 +43,13 @@ impl Trial {
         let mut candidates: Vec<Vec<usize>> = plan.candidates.iter().map(in_stock).collect();
         candidates.retain(|kernels| !kernels.is_empty());
         candidates.dedup();
-        // The plain loops need one run only, as they have had their first.
-        let mut routes = Vec::from_iter((!candidates.is_empty()).then(|| stock.route(plan, &[], |_| false)));
+        // A plain loop may be trying a slow form of its own, so those run twice too if there is time.
+        let plain = || stock.route(plan, &[], |_| false);
+        let mut routes = Vec::from_iter((!candidates.is_empty()).then(plain));
         for merges in TRIES {
             routes.extend(candidates.iter().map(|kernels| stock.route(plan, kernels, |_| merges)));
         }
+        routes.extend((1..MOST_CALLS).contains(&routes.len()).then(plain));
         let kernels = plan.kernels.len();
         Self {
             stock,
