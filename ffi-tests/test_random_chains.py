@@ -36,7 +36,11 @@ def each_run():
 @pytest.mark.parametrize(("seed", "way", "mesh", "setup"), list(each_run()))
 def test_prints_what_it_does_untranslated(seed, way, mesh, setup):
     expected = run(executable(seed, "plain"), mesh, ITERATIONS).expect("end:").stdout
-    assert setup.run(executable(seed, way, setup), mesh, ITERATIONS).expect().stdout == expected
+    # A short run would end before a device had timed its fused kernels, so half of them are told to gather.
+    env = {"LOP2_GPU_FUSION": "gather"} if (seed + mesh) % 2 else {}
+    result = setup.run(executable(seed, way, setup), mesh, ITERATIONS, env=env)
+    assert result.expect().stdout == expected
+    assert "runs on" not in result.stderr, "a loop has lost its fast path"
 
 
 def each_fused_run():
