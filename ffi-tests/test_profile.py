@@ -4,13 +4,14 @@ import json
 import os
 import re
 import signal
+from collections import Counter
 from itertools import product
 from pathlib import Path
 
 import pytest
 
 from harness import LOP2, NO_HARDWARE, PLAIN, case, on, run, setups
-from harness.outputs import PROFILE, PROFILED, kernels_of, read_profile
+from harness.outputs import PROFILE, PROFILED, kernels_of, printed, read_profile
 
 # Of profiled.cpp.
 NODES = 600
@@ -18,6 +19,9 @@ EDGES = 800
 STEPS = 3
 LOOPS = ["lift", "pull", '<"=1\\>']
 OWN_LOOPS = ["named first", "named last", "timed by hand", "loop on edges (height, pull)"]
+# Of airfoil: enough for its chains to get plans and graphs.
+ITERATIONS = 40
+CALLS = {"save_soln": ITERATIONS} | dict.fromkeys(["adt_calc", "res_calc", "bres_calc", "update"], 2 * ITERATIONS)
 ALONE = "untranslated serial"
 PAIR = "untranslated np2"
 QUICK = [ALONE, PAIR, "threads serial", "threads np3", "seq np5", "emulated-aos np2", "gpu"]
@@ -65,7 +69,7 @@ def checked_profile():
     assert (profile["format"], profile["version"]) == ("lop2-profile", 1)
     lasts = {rank["rank"]: rank["seconds"] for rank in profile["ranks"]}
     lists = [kernel["launches"] for kernel in profile["kernels"]] + [it["records"] for it in profile["activities"]]
-    for records in lists:
+    for records in [*lists, *(chain["runs"] for chain in profile.get("chains", []))]:
         assert records == sorted(records, key=lambda it: (it["rank"], it["start"]))
         for it in records:
             assert 0 <= it["start"] <= it["end"] <= lasts[it["rank"]] + 1e-3
@@ -349,10 +353,56 @@ def test_a_gpu_build_records_the_same_work_on_the_cpu(app):
     assert work("cuda", "gpu") == work("cpu", "cpu")
 
 
+def run_chains(app, setup, **env):
+    """Runs airfoil so that its loops come to run as one. Fronts need a larger mesh than an emulated GPU could bear."""
+    grid = "7x9" if setup.has("device") else "120x120"
+    return app("--grid", grid, "--iters", ITERATIONS, env={"LOP2_GPU_FUSION": "gather", **env}).expect()
+
+
+with_chains = on("threads serial", "emulated-aos serial", "gpu-aos serial")
+
+
 @pytest.mark.app("airfoil")
-@on("threads serial", "emulated-aos serial", "gpu-aos serial")
-def test_the_timing_table_has_the_same_times(app):
-    output = app("--grid", "7x9", "--iters", 40, env=PROFILED).expect().stdout
+@with_chains
+def test_shows_chains_and_changes_none(app, setup):
+    result = run_chains(app, setup, **PROFILED)
+    profile = checked_profile()
+    way = "gathered" if setup.has("device") else "fronts"
+    calls = Counter()
+    for chain in profile["chains"]:
+        assert chain["processor"] == processor_of(setup)
+        assert "why_loop_by_loop" in chain or any("way" in part for part in chain["parts"])
+        calls.update([name for part in chain["parts"] for name in part["loops"]] * len(chain["runs"]))
+    assert all(0 <= count - calls[name] <= 2 for name, count in CALLS.items()), "only first calls run alone"
+    launches = [it for kernel in profile["kernels"] for it in kernel["launches"]]
+    last = max(profile["chains"], key=lambda chain: chain["runs"][-1]["start"])
+    whole = last["runs"][-1]
+    within = [it for it in launches if it["start"] >= whole["start"]]
+    assert len(within) == sum(len(part["loops"]) for part in last["parts"])
+    assert whole["seconds"] == pytest.approx(sum(it["seconds"] for it in within), abs=1e-8)
+    saved = sum(it["bytes"] for it in within) - whole["bytes"]
+    assert way in [part.get("way") for part in last["parts"]]
+    assert (last["as_graph"], saved > 0) == (setup.has("device"), setup.has("device"))
+    assert way in [path.get("chained") for path in kernels_of(profile)["res_calc"]["paths"]]
+    run(LOP2, "report", PROFILE).expect(f"[{way}: ")
+    assert setup.has("gpu") or printed(result, "rms") == printed(run_chains(app, setup), "rms")
+
+
+@pytest.mark.app("airfoil")
+@with_chains
+def test_sections_have_each_loop_of_a_chain(app, setup):
+    run_chains(app, setup, OP_PROFILE_LEVEL="2", OP_PROFILE_JSON_OUTPUT="sections.json")
+    (timed,) = json.loads(Path("sections.json").read_text())["children"]
+    clocks = {loop["name"].partition("/")[0]: loop["clock"] for loop in timed["children"]}
+    assert {name: clock["n"] for name, clock in clocks.items()} == CALLS
+    assert all(clock["min"] > 0 for clock in clocks.values())
+    assert sum(clock["total"] for clock in clocks.values()) < timed["clock"]["total"]
+
+
+@pytest.mark.app("airfoil")
+@with_chains
+def test_the_timing_table_has_the_same_times(app, setup):
+    output = run_chains(app, setup, **PROFILED).stdout
     table = re.findall(r"^ +(\d+) +(\S+) +\S+ +(\S+) +\S+  (\w+)$", output, re.MULTILINE)
     kernels = kernels_of(checked_profile())
     assert [name for *_, name in table] == list(kernels)
