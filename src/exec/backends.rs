@@ -53,7 +53,13 @@ impl Backends {
             }
             ChainPlan::Fused(plan) => {
                 let progress = Progress::new(loops, store)?;
-                let run = FusedRun { loops, progress, device: &mut self.device, ordered: &mut self.ordered };
+                let run = FusedRun {
+                    loops,
+                    progress,
+                    device: &mut self.device,
+                    ordered: &mut self.ordered,
+                    results: Vec::new(),
+                };
                 run.run(plan, &mut self.fused, store)
             }
         }

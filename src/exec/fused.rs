@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Reducer;
-use super::device::{DeviceExecutor, FusedChains, FusedKernel, Part};
+use super::device::{AwaitedTotal, DeviceExecutor, FusedChains, FusedKernel, Part};
 use super::ordered::OrderedExecutor;
 use super::progress::Progress;
 use crate::base::Result;
@@ -17,6 +17,15 @@ pub struct FusedRun<'a> {
     pub progress: Progress<'a>,
     pub device: &'a mut DeviceExecutor,
     pub ordered: &'a mut OrderedExecutor,
+    /// No loop of a chain reads another's result, so on one rank the host waits only once, at the end.
+    pub results: Vec<Results>,
+}
+
+/// What one kernel has reduced.
+pub struct Results {
+    total: AwaitedTotal,
+    /// The position of each of its loops, and the record that that began with.
+    stages: Vec<(usize, Vec<u8>)>,
 }
 
 impl FusedRun<'_> {
@@ -27,6 +36,7 @@ impl FusedRun<'_> {
                 self.run_part(&Part::Loop(at), store)?;
             }
         }
+        self.commit_results(store)?;
         self.progress.end(store)
     }
 
@@ -52,10 +62,13 @@ impl FusedRun<'_> {
     fn run_alone(&mut self, at: usize, store: &mut Store) -> Result<()> {
         store.context.events.emit(Event::Running { loops: &[at], way: None, bytes: None });
         let step = &self.loops[at];
-        match &step.plan {
-            LoopPlan::Ordered(plan) => self.ordered.run(step, plan, &Reducer::of(step), self.device, store),
-            _ => self.device.run(step, &Reducer::of(step), store),
+        let reducer = Reducer::of(step);
+        if let LoopPlan::Ordered(plan) = &step.plan {
+            return self.ordered.run(step, plan, &reducer, self.device, store);
         }
+        let start = reducer.start();
+        let Some(total) = self.device.queue(step, &start, store)? else { return Ok(()) };
+        self.expect(Results { total, stages: vec![(at, start)] }, store)
     }
 
     fn run_kernel(&mut self, kernel: &FusedKernel, store: &mut Store) -> Result<()> {
@@ -63,11 +76,26 @@ impl FusedRun<'_> {
         let way = Some(if kernel.plan.gathers() { "gathered" } else { "fused" });
         store.context.events.emit(Event::Running { loops: stages, way, bytes: Some(kernel.plan.traffic) });
         let starts: Vec<_> = stages.iter().map(|&at| Reducer::of(&self.loops[at]).start()).collect();
-        for (stage, total) in kernel.run(self.device, self.loops, &starts, store)? {
-            let step = &self.loops[stages[stage]];
-            match &step.plan {
-                LoopPlan::Ordered(plan) => OrderedExecutor::take_total(step, plan, &starts[stage], total, store),
-                _ => Reducer::of(step).commit(&total.values, &starts[stage]),
+        let Some(total) = kernel.run(self.device, self.loops, &starts, store)? else { return Ok(()) };
+        self.expect(Results { total, stages: stages.iter().copied().zip(starts).collect() }, store)
+    }
+
+    /// Other ranks may be waiting for these, before they send what the next loop needs.
+    fn expect(&mut self, results: Results, store: &mut Store) -> Result<()> {
+        self.results.push(results);
+        if store.comm().size() > 1 { self.commit_results(store) } else { Ok(()) }
+    }
+
+    fn commit_results(&mut self, store: &mut Store) -> Result<()> {
+        for Results { total, stages } in self.results.drain(..) {
+            let total = self.device.collect(store, total)?;
+            for (stage, (at, start)) in stages.iter().enumerate() {
+                let step = &self.loops[*at];
+                match (&step.plan, total.of_stage(stage)) {
+                    (_, part) if part.values.is_empty() => {}
+                    (LoopPlan::Ordered(plan), part) => OrderedExecutor::take_total(step, plan, start, part, store),
+                    (_, part) => Reducer::of(step).commit(&part.values, start),
+                }
             }
         }
         Ok(())

@@ -1,18 +1,11 @@
 //! The memory that all loops use in turn, for their globals, their reductions and their long copies.
 
-use std::sync::atomic::{Ordering, fence};
-use std::time::{Duration, Instant};
-
-use bytemuck::{cast_slice, cast_slice_mut};
-
 use super::kernels::LoadedKernel;
 use super::source::Launch;
-use crate::base::{Result, ensure};
+use super::totals::Totals;
+use crate::base::Result;
 use crate::device::{Buffer, Device, Memory};
 use crate::mesh::Sizes;
-
-/// After this, the queue's delay no longer matters; and only the queue reports a kernel that has failed.
-const LONGEST_SPIN: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub struct LoopBuffers {
@@ -22,10 +15,7 @@ pub struct LoopBuffers {
     workspaces: Option<Box<dyn Buffer>>,
     finished: Option<Box<dyn Buffer>>,
     scratch: Option<Box<dyn Buffer>>,
-    /// Host memory for the total. `publish` in `loop.cuh` writes each word of it below its launch's ticket, which is not 0.
-    total: Option<Box<dyn Buffer>>,
-    /// The latest copy of that.
-    marked: Vec<u64>,
+    pub totals: Totals,
 }
 
 impl LoopBuffers {
@@ -49,12 +39,7 @@ impl LoopBuffers {
             launch.finished = self.finished.insert(counter).address();
             launch.scratch =
                 device.reserve(&mut self.scratch, program.scratch_bytes(blocks), Memory::Device)?.address();
-            // No word may have a ticket yet.
-            self.marked.clear();
-            self.marked.resize(program.result_words(), 0);
-            let total = device.reserve(&mut self.total, size_of_val(&self.marked[..]), Memory::Mapped)?;
-            total.write(0, cast_slice(&self.marked))?;
-            launch.result = total.address();
+            launch.result = self.totals.reserve(device, program.result_words())?;
         }
         Ok(())
     }
@@ -64,28 +49,5 @@ impl LoopBuffers {
         let buffer = device.reserve(&mut self.values, values.len(), Memory::Device)?;
         buffer.queue_write(0, values)?;
         Ok(buffer.address())
-    }
-
-    /// Waits for the total of the launch with this ticket. Watching its memory is sooner than waiting for the queue.
-    pub fn collect_total(&mut self, device: &dyn Device, ticket: u32) -> Result<Vec<u8>> {
-        let start = Instant::now();
-        while !self.has_arrived(ticket)? {
-            if start.elapsed() > LONGEST_SPIN {
-                device.synchronize()?;
-                break;
-            }
-            std::hint::spin_loop();
-        }
-        // The copy that first saw the ticket may have read a word's other half before that came.
-        fence(Ordering::Acquire);
-        ensure!(self.has_arrived(ticket)?, "a GPU kernel ended without the result of its reductions");
-        Ok(self.marked.iter().flat_map(|&word| (word as u32).to_ne_bytes()).collect())
-    }
-
-    fn has_arrived(&mut self, ticket: u32) -> Result<bool> {
-        if let Some(total) = &self.total {
-            total.read(0, cast_slice_mut(&mut self.marked))?;
-        }
-        Ok(self.marked.iter().all(|word| word >> u32::BITS == u64::from(ticket)))
     }
 }

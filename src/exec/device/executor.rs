@@ -12,6 +12,7 @@ use super::programs;
 use super::source::{LoopProgram, Schedule};
 use super::staging::Staging;
 use super::tables::Tables;
+use super::totals::{AwaitedTotal, Total};
 use crate::base::Result;
 use crate::events::Event;
 use crate::exec::Reducer;
@@ -37,12 +38,17 @@ impl DeviceExecutor {
     /// Queues this rank's elements, and folds their terms into the program's variables.
     pub fn run(&mut self, step: &LoopStep<'_>, reducer: &Reducer<'_>, store: &mut Store) -> Result<()> {
         let start = reducer.start();
-        let mut launcher = self.prepare(store, step, &start)?;
-        launcher.launch_sections(store, &mut self.sweep)?;
-        if let Some(total) = self.finish(store, &mut launcher)? {
-            reducer.commit(&total, &start);
+        if let Some(awaited) = self.queue(step, &start, store)? {
+            reducer.commit(&self.collect(store, awaited)?.of_stage(0).values, &start);
         }
         Ok(())
+    }
+
+    /// The same without waiting for their total, if they have one.
+    pub fn queue(&mut self, step: &LoopStep<'_>, start: &[u8], store: &mut Store) -> Result<Option<AwaitedTotal>> {
+        let mut launcher = self.prepare(store, step, start)?;
+        launcher.launch_sections(store, &mut self.sweep)?;
+        self.finish(store, &mut launcher)
     }
 
     /// Makes a call ready to launch. Its threads' records begin as `start`.
@@ -128,16 +134,17 @@ impl DeviceExecutor {
         Ok(self.buffers.send_values(&*store.context.gpu().driver, &values)?.to_ne_bytes().to_vec())
     }
 
-    /// Ends a call. If it has reduced anything, waits for the total and returns it.
-    pub fn finish(&mut self, store: &Store, launcher: &mut Launcher) -> Result<Option<Vec<u8>>> {
-        let device = store.context.gpu();
-        device.sampler.stop(&store.context.events)?;
+    /// Ends a call. If it has reduced anything, its total must be collected.
+    pub fn finish(&mut self, store: &Store, launcher: &mut Launcher) -> Result<Option<AwaitedTotal>> {
+        store.context.gpu().sampler.stop(&store.context.events)?;
         if let Some(check) = launcher.check.take() {
             check.conclude()?;
         }
-        match launcher.launch.ticket {
-            0 => Ok(None),
-            ticket => self.buffers.collect_total(&*device.driver, ticket).map(Some),
-        }
+        let ticket = launcher.launch.ticket;
+        Ok((ticket != 0).then(|| self.buffers.totals.expect(&launcher.kernel, ticket)))
+    }
+
+    pub fn collect(&mut self, store: &Store, awaited: AwaitedTotal) -> Result<Total> {
+        self.buffers.totals.collect(&*store.context.gpu().driver, awaited)
     }
 }

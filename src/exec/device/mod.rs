@@ -15,6 +15,7 @@ mod replay;
 mod source;
 mod staging;
 mod tables;
+mod totals;
 mod trial;
 
 pub(super) use executor::DeviceExecutor;
@@ -22,3 +23,4 @@ pub(super) use fused::{FusedChains, FusedKernel, Part};
 pub use programs::precompile;
 pub use replay::gains_by_graphs;
 pub(super) use source::OrderedTotal;
+pub(super) use totals::AwaitedTotal;

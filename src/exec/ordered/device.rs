@@ -25,8 +25,8 @@ pub fn run(device: &mut DeviceExecutor, ordered: OrderedRun<'_>, terms: &mut Ter
         launcher.launch_sections(store, &mut device.sweep)?;
         device.staging.add(store, step, numbers, &mut device.sweep)?;
     }
-    if let Some(total) = device.finish(store, &mut launcher)? {
-        terms.tally = tally_of(launcher.kernel.program.decode(&total), numbers);
+    if let Some(awaited) = device.finish(store, &mut launcher)? {
+        terms.tally = tally_of(device.collect(store, awaited)?.of_stage(0), numbers);
     }
     Ok(())
 }

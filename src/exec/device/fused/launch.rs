@@ -6,20 +6,19 @@ use super::route::{FusedKernel, Output};
 use crate::base::Result;
 use crate::exec::device::DeviceExecutor;
 use crate::exec::device::launch::Launcher;
-use crate::exec::device::source::OrderedTotal;
+use crate::exec::device::totals::AwaitedTotal;
 use crate::schedule::{Destination, LoopStep};
 use crate::store::{DeviceTable, Store, exchange};
 
 impl FusedKernel {
-    /// Queues it for the chain's `loops`. Each stage's records begin as its part of `starts`. Returns the total of each
-    /// stage that has reduced anything, with its number.
+    /// Queues it for the chain's `loops`. Each stage's records begin as its part of `starts`.
     pub fn run(
         &self,
         device: &mut DeviceExecutor,
         loops: &[LoopStep<'_>],
         starts: &[Vec<u8>],
         store: &mut Store,
-    ) -> Result<Vec<(usize, OrderedTotal)>> {
+    ) -> Result<Option<AwaitedTotal>> {
         let mut launcher = self.prepare(device, loops, starts, store)?;
         if self.plan.gathers() {
             // A core row's visits may be to elements that read halos.
@@ -29,9 +28,7 @@ impl FusedKernel {
         for output in &self.outputs {
             output.take_effect(store)?;
         }
-        let Some(total) = device.finish(store, &mut launcher)? else { return Ok(Vec::new()) };
-        let totals = (0..starts.len()).map(|stage| (stage, launcher.kernel.program.record_of(stage, &total)));
-        Ok(totals.filter(|(_, total)| !total.values.is_empty()).collect())
+        device.finish(store, &mut launcher)
     }
 
     fn prepare(
