@@ -194,12 +194,12 @@ def dg(order: int) -> Solver:
         "lift_terms": 2 * (32 + flux + 2 * state),
         "take_stage": 2 * 5 * state,
     }
+    sizes = [("45k", 151, 30, 300, "cpu gpu"), ("180k", 301, 12, 100, "cpu gpu"), ("720k", 601, 4, 50, "")]
     return Solver(
         name=f"dg{order}",
         answer="change",
         tolerance=1e-8,
-        meshes=lattices(2, ("45k", 151, 30, 300, ""), ("180k", 301, 8, 100, ""), ("720k", 601, 4, 50, ""))
-        + from_gmsh(SQUARE_180K, 12, 100),
+        meshes=lattices(2, *sizes) + from_gmsh(SQUARE_180K, 12, 100),
         loop_bytes={name: 3 * count for name, count in for_a_stage.items()},
         shares="dg",
         flags=["--order", str(order)],

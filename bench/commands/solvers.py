@@ -184,6 +184,8 @@ class Comparison:
             read=partial(self._read, cases),
             variant=variant,
             settings={"OP_PROFILE_LEVEL": "2", "OP_PROFILE_JSON_OUTPUT": PROFILE} if table == LOOPS_TABLE else {},
+            # The first fills the cache with the kernels that are compiled in the background.
+            rounds=max(self._bench.rounds, 2) if variant.memory == "gpu" else None,
             # A GPU solves in a fraction of the time that set-up takes.
             waits=variant.memory == "gpu" and not variant.ranks,
         )
