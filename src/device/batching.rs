@@ -25,6 +25,8 @@ struct Batch {
     spare: Vec<Vec<u8>>,
     graphs: Graphs,
     has_sent_a_graph: bool,
+    /// Whether the host has waited for the device since the last launch.
+    is_idle: bool,
     /// What went wrong when a buffer's end had it sent.
     failure: Option<Error>,
 }
@@ -46,6 +48,12 @@ impl Shared {
         Ok(())
     }
 
+    /// The same before a wait.
+    fn send_last(&self) -> Result<()> {
+        self.batch.borrow_mut().is_idle = true;
+        self.send()
+    }
+
     /// The device within, with all that was held in its queue.
     fn caught_up(&self) -> Result<&dyn Device> {
         self.send().map(|()| &*self.device)
@@ -57,6 +65,10 @@ pub struct Batching(Rc<Shared>);
 impl Batching {
     pub fn new(device: Box<dyn Device>) -> Self {
         Self(Rc::new(Shared { batch: RefCell::default(), device }))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.0.batch.borrow().is_idle
     }
 
     /// Holds launches back from now on.
@@ -95,7 +107,8 @@ impl Device for Batching {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.0.caught_up()?.synchronize()
+        self.0.send_last()?;
+        self.0.device.synchronize()
     }
 
     fn new_event(&self) -> Result<Event> {
@@ -162,7 +175,8 @@ impl Buffer for BatchedBuffer {
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.caught_up()?.read(offset, bytes)
+        self.shared.send_last()?;
+        self.buffer.read(offset, bytes)
     }
 
     fn queue_copy(&self, from: &dyn Buffer) -> Result<()> {
@@ -191,6 +205,7 @@ struct BatchedModule {
 impl BatchedModule {
     fn submit(&self, grid: Grid, bytes: &[u8], starts_early: bool) -> Result<()> {
         let mut batch = self.shared.batch.borrow_mut();
+        batch.is_idle = false;
         if batch.capacity == 0 {
             return if starts_early { self.module.launch_early(grid, bytes) } else { self.module.launch(grid, bytes) };
         }

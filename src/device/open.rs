@@ -52,6 +52,11 @@ impl OpenDevice {
         Self { builder: RefCell::default(), cache, sampler, timer, sends_directly, driver, batching }
     }
 
+    /// Whether the host has waited for it since the last launch.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.batching.is_idle()
+    }
+
     /// Holds launches back until [`Self::release_launches`], to replay them as graphs.
     pub(crate) fn hold_launches(&self, events: &Events) -> Result<()> {
         self.sampler.begin_chain(events)?;

@@ -24,13 +24,6 @@ const DEVICE_NAME_BYTES: usize = 256;
 /// The first NVIDIA architecture on which one kernel can start during another.
 const OVERLAPS_FROM: c_int = 9;
 
-/// Whose structure describes a kernel in a graph.
-#[derive(Clone, Copy, Debug)]
-pub enum NodeLayout {
-    Cuda,
-    Hip,
-}
-
 /// `CUlaunchConfig`.
 #[repr(C)]
 pub struct LaunchConfig<'a> {

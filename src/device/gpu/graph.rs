@@ -5,8 +5,9 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use super::context::Context;
-use super::driver::{DEFAULT_STREAM, Driver, GraphCalls, Handle, NodeLayout, PROGRAMMATIC_EDGE, Status};
+use super::driver::{DEFAULT_STREAM, Driver, GraphCalls, Handle, PROGRAMMATIC_EDGE, Status};
 use super::module::{GpuModule, dimensions};
+use super::vendor::NodeLayout;
 use crate::base::{Result, bail};
 use crate::device::interface::{Graph, Module, Node};
 
@@ -44,7 +45,7 @@ pub struct GpuGraph {
 }
 
 impl GpuGraph {
-    pub fn new(context: &Rc<Context>, layout: NodeLayout, nodes: &[Node]) -> Result<Self> {
+    pub(super) fn new(context: &Rc<Context>, layout: NodeLayout, nodes: &[Node]) -> Result<Self> {
         let Some(calls) = context.graph_calls.clone() else { bail!("the GPU's driver has no graphs") };
         let mut graph = null_mut();
         // SAFETY: the call writes one handle.

@@ -3,8 +3,15 @@
 use std::ffi::c_int;
 use std::path::PathBuf;
 
-use super::driver::{Driver, NodeLayout};
+use super::driver::Driver;
 use crate::base::Result;
+
+/// Whose structure describes a kernel in a graph.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum NodeLayout {
+    Cuda,
+    Hip,
+}
 
 /// A vendor's software.
 #[derive(Debug)]

@@ -18,6 +18,6 @@ pub fn gains_by_graphs(context: &Context, tasks: &[Task]) -> bool {
         && context.options.chains
         && context.comm.size() == 1
         // A graph starts sooner than one kernel, but cannot start during the one before.
-        && (tasks.len() > 1 || analyses().any(|analysis| analysis.reduces()))
+        && (tasks.len() > 1 || analyses().any(|analysis| analysis.reduces()) || context.gpu().is_idle())
         && analyses().map(|analysis| analysis.traffic).sum::<usize>() < tasks.len() * BYTES_OF_A_LAUNCH
 }
