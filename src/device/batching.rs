@@ -13,8 +13,10 @@ use super::interface::{Buffer, Device, Event, Grid, Memory, Module, Node};
 use crate::base::{Error, Result};
 use crate::sys::counters::Source;
 
-/// The device idles while the host prepares the first batch, so that is short. Each later one is twice the last.
+/// An idle device waits while the host prepares the first batch, so that is short; each later one is twice the last.
+/// Otherwise a chain is best left whole, as no graph starts during the one before.
 const FIRST_BATCH: usize = 12;
+const FIRST_BATCH_IF_BUSY: usize = 4 * FIRST_BATCH;
 
 #[derive(Default)]
 struct Batch {
@@ -73,7 +75,8 @@ impl Batching {
 
     /// Holds launches back from now on.
     pub fn hold(&self) {
-        self.0.batch.borrow_mut().capacity = FIRST_BATCH;
+        let mut batch = self.0.batch.borrow_mut();
+        batch.capacity = if batch.is_idle { FIRST_BATCH } else { FIRST_BATCH_IF_BUSY };
     }
 
     /// Ends that, and returns whether any have gone as a graph.
@@ -318,7 +321,7 @@ mod tests {
                     }
                 }
                 let as_graph = device.release().unwrap();
-                prop_assert!(as_graph || run < 10);
+                prop_assert!(as_graph || run < 16);
                 prop_assert_eq!(log.take(), launched);
             }
         }

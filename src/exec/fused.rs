@@ -36,8 +36,9 @@ impl FusedRun<'_> {
                 self.run_part(&Part::Loop(at), store)?;
             }
         }
-        self.commit_results(store)?;
-        self.progress.end(store)
+        // On one rank that needs no results, and the device is still at work.
+        self.progress.end(store)?;
+        commit(self.results, self.loops, self.device, store)
     }
 
     fn run_part(&mut self, part: &Part, store: &mut Store) -> Result<()> {
@@ -82,22 +83,31 @@ impl FusedRun<'_> {
 
     /// Other ranks may be waiting for these, before they send what the next loop needs.
     fn expect(&mut self, results: Results, store: &mut Store) -> Result<()> {
-        self.results.push(results);
-        if store.comm().size() > 1 { self.commit_results(store) } else { Ok(()) }
-    }
-
-    fn commit_results(&mut self, store: &mut Store) -> Result<()> {
-        for Results { total, stages } in self.results.drain(..) {
-            let total = self.device.collect(store, total)?;
-            for (stage, (at, start)) in stages.iter().enumerate() {
-                let step = &self.loops[*at];
-                match (&step.plan, total.of_stage(stage)) {
-                    (_, part) if part.values.is_empty() => {}
-                    (LoopPlan::Ordered(plan), part) => OrderedExecutor::take_total(step, plan, start, part, store),
-                    (_, part) => Reducer::of(step).commit(&part.values, start),
-                }
-            }
+        if store.comm().size() > 1 {
+            return commit([results], self.loops, self.device, store);
         }
+        self.results.push(results);
         Ok(())
     }
+}
+
+/// Waits for some results, and folds them into the program's variables.
+fn commit(
+    results: impl IntoIterator<Item = Results>,
+    loops: &[LoopStep<'_>],
+    device: &mut DeviceExecutor,
+    store: &mut Store,
+) -> Result<()> {
+    for Results { total, stages } in results {
+        let total = device.collect(store, total)?;
+        for (stage, (at, start)) in stages.iter().enumerate().filter(|(_, (at, _))| loops[*at].analysis.reduces()) {
+            let step = &loops[*at];
+            match (&step.plan, total.of_stage(stage)) {
+                (_, part) if part.values.is_empty() => {}
+                (LoopPlan::Ordered(plan), part) => OrderedExecutor::take_total(step, plan, start, part, store),
+                (_, part) => Reducer::of(step).commit(&part.values, start),
+            }
+        }
+    }
+    Ok(())
 }

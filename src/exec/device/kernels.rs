@@ -63,7 +63,8 @@ impl LoadedKernel {
     pub fn update(&self, stage: usize, constants: &[u8], code: &DeviceCode) -> Result<()> {
         let known = self.program.fused.as_ref().map_or(&self.program.known, |fused| &fused.known[stage]);
         let sent = &mut *self.variables[stage].borrow_mut();
-        if sent.constants != constants {
+        // With masked loads, `memcmp` takes a microcode assist on an empty vector's dangling pointer.
+        if !constants.is_empty() && sent.constants != constants {
             self.module.set_variable(&sent.symbols[0], constants)?;
             sent.constants = constants.to_vec();
         }
