@@ -27,8 +27,8 @@ struct Batch {
     spare: Vec<Vec<u8>>,
     graphs: Graphs,
     has_sent_a_graph: bool,
-    /// Whether the host has waited for the device since the last launch.
-    is_idle: bool,
+    /// The launches since the host last waited for the device.
+    launches_since_wait: usize,
     /// What went wrong when a buffer's end had it sent.
     failure: Option<Error>,
 }
@@ -52,7 +52,7 @@ impl Shared {
 
     /// The same before a wait.
     fn send_last(&self) -> Result<()> {
-        self.batch.borrow_mut().is_idle = true;
+        self.batch.borrow_mut().launches_since_wait = 0;
         self.send()
     }
 
@@ -69,14 +69,14 @@ impl Batching {
         Self(Rc::new(Shared { batch: RefCell::default(), device }))
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.0.batch.borrow().is_idle
+    pub fn launches_since_wait(&self) -> usize {
+        self.0.batch.borrow().launches_since_wait
     }
 
     /// Holds launches back from now on.
     pub fn hold(&self) {
         let mut batch = self.0.batch.borrow_mut();
-        batch.capacity = if batch.is_idle { FIRST_BATCH } else { FIRST_BATCH_IF_BUSY };
+        batch.capacity = if batch.launches_since_wait == 0 { FIRST_BATCH } else { FIRST_BATCH_IF_BUSY };
     }
 
     /// Ends that, and returns whether any have gone as a graph.
@@ -208,7 +208,7 @@ struct BatchedModule {
 impl BatchedModule {
     fn submit(&self, grid: Grid, bytes: &[u8], starts_early: bool) -> Result<()> {
         let mut batch = self.shared.batch.borrow_mut();
-        batch.is_idle = false;
+        batch.launches_since_wait += 1;
         if batch.capacity == 0 {
             return if starts_early { self.module.launch_early(grid, bytes) } else { self.module.launch(grid, bytes) };
         }

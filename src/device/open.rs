@@ -52,9 +52,9 @@ impl OpenDevice {
         Self { builder: RefCell::default(), cache, sampler, timer, sends_directly, driver, batching }
     }
 
-    /// Whether the host has waited for it since the last launch.
-    pub(crate) fn is_idle(&self) -> bool {
-        self.batching.is_idle()
+    /// The launches since the host last waited for it. It is idle if there are none.
+    pub(crate) fn launches_since_wait(&self) -> usize {
+        self.batching.launches_since_wait()
     }
 
     /// Holds launches back until [`Self::release_launches`], to replay them as graphs.

@@ -85,7 +85,8 @@ impl Runtime {
 
     #[inline]
     fn submit(&mut self, task: Task) -> Result<Option<Thrown>> {
-        if self.queue.push(task) { Ok(None) } else { self.flush() }
+        let starts_now = self.queue.is_empty() && exec::device::should_start_now(&self.context, &task);
+        if self.queue.push(task) && !starts_now { Ok(None) } else { self.flush() }
     }
 
     /// Collective. Runs the tasks that wait. Only one that has run alone can have an exception to return.

@@ -99,6 +99,7 @@ pub fn check(
         has_side_effects: !is_parallel && program.target.is_some(),
         edited_by_hand: if program.touches_dats { only_declared_as_written(&declared, &args) } else { Vec::new() },
         standing: Standing::of(translated, &precautions, &copies),
+        leads_alone: Default::default(),
         copies,
         identity: if store.comm().size() > 1 { identity_of(site) } else { KernelIdentity::default() },
         translated: found.ok().map(|found| found.translated),

@@ -1,6 +1,6 @@
 //! A call that has passed its checks. A short loop would otherwise spend longer on its arguments than on a GPU.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::ops::Range;
 use std::rc::Rc;
@@ -45,6 +45,8 @@ pub struct CheckedCall {
     /// Whether there is a sign that it changes more than its arguments, so that a profile must not replay it.
     pub has_side_effects: bool,
     pub standing: Standing,
+    /// Whether a chain that it begins on a device has been found to launch it by itself.
+    pub leads_alone: Cell<bool>,
     pub translated: Option<Arc<Translated>>,
     pub(super) threaded: bool,
     /// The fastest body for the CPU that is right for these arguments.

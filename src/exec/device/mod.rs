@@ -10,8 +10,8 @@ mod kernels;
 mod launch;
 mod numbers;
 pub(super) mod operators;
+mod pacing;
 mod programs;
-mod replay;
 mod source;
 mod staging;
 mod tables;
@@ -20,7 +20,7 @@ mod trial;
 
 pub(super) use executor::DeviceExecutor;
 pub(super) use fused::{FusedChains, FusedKernel, Part};
+pub use pacing::{gains_by_graphs, should_start_now};
 pub use programs::precompile;
-pub use replay::gains_by_graphs;
 pub(super) use source::OrderedTotal;
 pub(super) use totals::AwaitedTotal;

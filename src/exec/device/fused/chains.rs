@@ -8,8 +8,8 @@ use super::compiling::{Compiling, Shared};
 use super::route::{Part, Route};
 use super::trial::Trial;
 use crate::base::{Result, Stages};
-use crate::exec::device::counts;
 use crate::exec::device::source::Known;
+use crate::exec::device::{counts, pacing};
 use crate::schedule::{FusionPlan, LoopStep};
 use crate::store::{PerEpoch, Store};
 
@@ -78,7 +78,13 @@ impl FusedChains {
                         route.iter().try_for_each(|part| trial.time(part, &timer, || run(part, store)))?;
                         return Ok(None);
                     }
-                    None => Phase::Settled(trial.fastest(plan)),
+                    None => {
+                        let route = trial.fastest(plan);
+                        if matches!(route[0], Part::Loop(_)) {
+                            pacing::note_lone_first(loops);
+                        }
+                        Phase::Settled(route)
+                    }
                 },
                 Phase::Settled(route) => {
                     plan.is_useless.set(route.iter().all(|part| matches!(part, Part::Loop(_))));
