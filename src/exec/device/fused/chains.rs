@@ -86,10 +86,12 @@ impl FusedChains {
                         Phase::Settled(route)
                     }
                 },
-                Phase::Settled(route) => {
-                    plan.is_useless.set(route.iter().all(|part| matches!(part, Part::Loop(_))));
-                    return route.iter().try_for_each(|part| run(part, store)).map(|()| None);
+                Phase::Settled(route) if route.iter().all(|part| matches!(part, Part::Loop(_))) => {
+                    // As one step, the loops would still wait only once for their results.
+                    plan.is_useless.set(!loops.iter().rev().skip(1).any(|step| step.analysis.reduces()));
+                    return Ok(Some("fused kernels would not be faster"));
                 }
+                Phase::Settled(route) => return route.iter().try_for_each(|part| run(part, store)).map(|()| None),
             };
         }
     }
