@@ -421,8 +421,8 @@ pub fn code_name(code: Code) -> &'static str {
 }
 
 fn path_name(path: &Path) -> String {
-    let words = [Some(&*path.body), path.chained.as_deref(), path.one_thread.then_some("one thread")];
-    words.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let body = path.chained.as_ref().map_or_else(|| path.body.clone(), |way| format!("{}/{way}", path.body));
+    if path.one_thread { format!("{body}, one thread") } else { body }
 }
 
 pub fn kind_name(kind: ActivityKind) -> &'static str {

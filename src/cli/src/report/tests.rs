@@ -41,7 +41,7 @@ fn every_format_shows_chains() {
     for words in ["copy, [gathered: flux, update].", "gathered, graph", "because it has not run often enough"] {
         assert_eq!(having(words), 3, "all but the trace say {words:?}");
     }
-    assert_eq!(having("device, gathered"), 2);
+    assert_eq!(having("device/gathered"), 2);
 }
 
 #[test]
