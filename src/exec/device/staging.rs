@@ -8,7 +8,7 @@ use std::time::Instant;
 use bytemuck::{bytes_of, cast_slice};
 use rustc_hash::FxHashMap;
 
-use super::source::{Gather, GatherProgram};
+use super::source::{Staged, StagedProgram};
 use crate::base::{Local, Result};
 use crate::device::{Buffer, Device, Memory, Module};
 use crate::events::ActivityKind;
@@ -55,7 +55,7 @@ impl Lists {
 pub struct Staging {
     /// By stream.
     buffers: Vec<Option<Box<dyn Buffer>>>,
-    kernels: FxHashMap<GatherProgram, Box<dyn Module>>,
+    kernels: FxHashMap<StagedProgram, Box<dyn Module>>,
     lists: Cache<Vec<Column>, Rc<Lists>>,
 }
 
@@ -86,7 +86,7 @@ impl Staging {
         for (stream, staged) in step.analysis.streams.iter().zip(&self.buffers) {
             let table = store.on_device().table(stream.dat).expect("dats are mirrored");
             let Stream { dim, value_bytes, floating, .. } = *stream;
-            let program = GatherProgram { dim, value_bytes, floating, soa: table.soa_stride > 0 };
+            let program = StagedProgram { dim, value_bytes, floating, soa: table.soa_stride > 0 };
             if let Entry::Vacant(slot) = self.kernels.entry(program) {
                 let start = Instant::now();
                 slot.insert(device.load(&program.source())?);
@@ -103,7 +103,7 @@ impl Staging {
                 continue;
             }
             let address = |buffer: &Option<Box<dyn Buffer>>| buffer.as_ref().map_or(0, |buffer| buffer.address());
-            let parameter = Gather {
+            let parameter = Staged {
                 table,
                 staged: address(staged),
                 rows: address(&lists.rows),

@@ -2,6 +2,7 @@
 
 use lop2_loop_abi::device_source::{KERNEL, TEAM_KERNEL, value_type};
 
+use super::joined::Fused;
 use super::program::LoopProgram;
 use super::shape::Schedule;
 use super::team::Team;
@@ -184,7 +185,7 @@ impl<'a> Body<'a> {
     }
 
     fn find_visits(&mut self) {
-        for (name, list, words) in self.program.visit_lists() {
+        for (name, list, words) in self.program.fused.iter().flat_map(Fused::visit_lists) {
             if list.depth == Some(0) {
                 continue;
             }

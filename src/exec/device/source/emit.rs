@@ -5,8 +5,9 @@ use std::iter::zip;
 use lop2_loop_abi::device_source::{ROOT, value_type};
 
 use super::body::row_type;
+use super::joined::Fused;
 use super::known::Known;
-use super::program::{Fused, LoopProgram, VALUES_ALIGNMENT};
+use super::program::{LoopProgram, VALUES_ALIGNMENT};
 use super::team::Team;
 use super::workspace::Workspace;
 use super::{names, record, walk};
@@ -33,7 +34,7 @@ pub fn loop_source(program: &LoopProgram, code: &DeviceCode) -> String {
 
 /// The same for a fused program, with the `codes` of its stages.
 pub fn fused_source(program: &LoopProgram, codes: &[&DeviceCode]) -> String {
-    let Fused { fusion, known } = program.fused.as_ref().expect("the program is fused");
+    let Fused { fusion, known } = program.as_fused();
     let bytes: usize = zip(codes, known).map(|(code, known)| code.constants.len() + known.tables_bytes()).sum();
     let mut lines = vec![constant_space(bytes <= LARGEST_CONSTANTS), include_str!("fused.cuh").to_owned()];
     for (number, stage) in fusion.stages.iter().enumerate() {
@@ -127,11 +128,13 @@ fn parameter(program: &LoopProgram) -> Vec<String> {
     lines.extend(program.pattern.columns().map(|(position, slot)| format!("  const int *column{position}_{slot};")));
     let indices = program.pattern.0.iter().enumerate().filter(|(_, arg)| arg.kind == Kind::Index);
     lines.extend(indices.map(|(position, _)| format!("  const int *numbers{position};")));
-    lines.extend(program.visit_lists().iter().map(|(name, ..)| format!("  VisitList {name};")));
+    lines.extend(program.fused.iter().flat_map(Fused::visit_lists).map(|(name, ..)| format!("  VisitList {name};")));
     lines.extend(program.pattern.dats().map(|(at, arg)| {
         format!("  Table<{}, {}, {}> table{at};", value_type(at), arg.dim, arg.soa && !program.is_staged(at))
     }));
-    lines.extend(program.outputs().map(|dat| format!("  decltype(table{dat}) output{dat};")));
+    lines.extend(
+        program.fused.iter().flat_map(Fused::outputs).map(|dat| format!("  decltype(table{dat}) output{dat};")),
+    );
     lines.push(format!(
         "  {aligned} {};\n}};",
         if program.has_inline_values() { "Values values" } else { "Values *values" }

@@ -126,7 +126,11 @@ impl<'a, 'b> Call<'a, 'b> {
             return self.body.increment(position, slot);
         }
         if arg.indirect {
-            let loaded = self.body.load(arg.same_dat_as, &rows_of(arg, slot));
+            // Entries that were fetched at the start would take registers throughout the visits.
+            let loaded = match self.held.visits {
+                0 => self.body.load(arg.same_dat_as, &rows_of(arg, slot)),
+                _ => format!("p.table{}.load(p.column{}_{slot}[n[k]])", arg.same_dat_as, arg.same_entry_as),
+            };
             return self.copy(position, slot, &loaded);
         }
         let held = self.held.hold(self.body, arg.same_dat_as);

@@ -4,14 +4,15 @@
 mod body;
 mod emit;
 mod fused;
-mod gather;
 mod held;
+mod joined;
 mod known;
 mod names;
 mod operator;
 mod program;
 mod record;
 mod shape;
+mod staged;
 mod team;
 #[cfg(test)]
 mod tests;
@@ -20,10 +21,10 @@ mod walk;
 mod workspace;
 
 pub use emit::{fused_source, loop_source};
-pub use gather::{Gather, GatherProgram};
 pub use known::{Image, Item, Known, Pointer, Subject, TableStorage};
 pub use names::symbols;
 pub use operator::{OperatorProgram, plan_image};
 pub use program::{Launch, LoopProgram, OrderedTotal, ReductionMode};
 pub use shape::Schedule;
+pub use staged::{Staged, StagedProgram};
 pub use team::Team;

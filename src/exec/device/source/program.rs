@@ -8,15 +8,15 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_collect_to_vec};
 
+use super::joined::Fused;
 use super::known::Known;
-use super::names;
 use super::shape::{Schedule, Shape};
 use super::team::Team;
 use super::workspace::{self, LARGEST_COPIED_ROW, Workspace};
 use crate::base::{Access, DeviceSum, Increments, Sum};
 use crate::mesh::layout;
-use crate::pattern::fusion::{Fate, Fusion, MapColumn, VisitList};
-use crate::pattern::{ArgPattern, Field, Kind, Pattern, Record};
+use crate::pattern::fusion::{Fusion, MapColumn};
+use crate::pattern::{Field, Kind, Pattern, Record};
 use crate::store::DeviceTable;
 use crate::task::{Facts, TeamCode};
 
@@ -71,14 +71,6 @@ pub struct OrderedTotal {
     pub winners: Vec<i32>,
     /// For each component of each floating-point sum.
     pub sums: Vec<Sum>,
-}
-
-/// The loops that share a kernel.
-#[derive(Debug)]
-pub struct Fused {
-    pub fusion: Fusion,
-    /// What each stage is compiled for, by that loop's own positions.
-    pub known: Vec<Known>,
 }
 
 /// The device's form of a loop with one pattern, or of several that are fused.
@@ -170,33 +162,21 @@ impl LoopProgram {
 
     /// Lays out the loops of a `fusion` as one kernel, if one can hold them. `known` has an item for each.
     pub fn fused(fusion: &Fusion, increments: Increments, known: Vec<Known>) -> Option<Self> {
-        let mut program = Self::new(&fusion.pattern, increments, Known::default());
-        program.shape = Shape::of_fusion(fusion, program.reduces());
-        program.fused = Some(Fused { fusion: fusion.clone(), known });
-        let mut dats = fusion.pattern.dats();
-        program.has_atomics = dats.any(|(at, arg)| arg.indirect && arg.access.writes() && !program.is_gathered(at));
-
-        let form = |arg: &ArgPattern| (arg.dim, arg.value_bytes, arg.soa);
-        let rows_fit = fusion.pattern.dats().all(|(_, arg)| {
-            arg.row_bytes() <= LARGEST_COPIED_ROW && form(arg) == form(&fusion.pattern.0[arg.same_dat_as])
-        });
-        // An element has a visit for each side, and would have these effects in each.
-        let is_repeatable = |(position, arg): (usize, &ArgPattern)| {
-            !(program.is_reduced(position) || arg.kind == Kind::Dat && !arg.indirect && arg.access.writes())
-        };
-        let can_gather =
-            fusion.pattern.0.iter().enumerate().filter(|arg| program.is_gathered(arg.0)).all(is_repeatable);
-        let can_add = increments == Increments::Atomic || !program.has_atomics;
-        let fits = rows_fit && program.workspace.is_none() && program.longest_parameter() <= LARGEST_PARAMETER;
-        (fits && can_gather && can_add).then_some(program)
+        let alone = Self::new(&fusion.pattern, increments, Known::default());
+        let fused = Fused { fusion: fusion.clone(), known };
+        let has_atomics = fused.has_atomics();
+        let fits = fused.has_plain_rows() && alone.workspace.is_none() && alone.parameter_fits(&fused);
+        let is_sound = !fused.repeats_effects(&alone.record) && (increments == Increments::Atomic || !has_atomics);
+        let shape = Shape::of_fusion(fusion, alone.reduces());
+        (fits && is_sound).then_some(Self { shape, has_atomics, fused: Some(fused), ..alone })
     }
 
-    fn longest_parameter(&self) -> usize {
+    fn parameter_fits(&self, fused: &Fused) -> bool {
         let indices = self.pattern.0.iter().filter(|arg| arg.kind == Kind::Index).count();
-        let addresses = self.pattern.columns().count() + indices + 2 * self.visit_lists().len();
-        let tables = self.pattern.dats().count() + self.outputs().count();
+        let addresses = self.pattern.columns().count() + indices + 2 * fused.visit_lists().len();
+        let tables = self.pattern.dats().count() + fused.outputs().count();
         let head = size_of::<Launch>() + addresses * size_of::<u64>() + tables * size_of::<DeviceTable>();
-        head.next_multiple_of(VALUES_ALIGNMENT) + self.values_bytes.min(LARGEST_INLINE_VALUES)
+        head.next_multiple_of(VALUES_ALIGNMENT) + self.values_bytes.min(LARGEST_INLINE_VALUES) <= LARGEST_PARAMETER
     }
 
     /// The arguments whose long rows the kernel cannot have in place, each with the size of all its rows.
@@ -304,61 +284,26 @@ impl LoopProgram {
 
     /// The name of the global at `position`, if the kernel is compiled for its value.
     pub(super) fn known_global(&self, position: usize) -> Option<String> {
-        let Some(Fused { fusion, known }) = &self.fused else { return self.known.global(position) };
-        let stage = fusion.stages.iter().position(|stage| stage.args.contains(&position))?;
-        let name = known[stage].global(position - fusion.stages[stage].args.start)?;
-        Some(format!("{}::{name}", names::namespace(stage)))
-    }
-
-    /// Whether the argument at `position` belongs to a loop that is gathered.
-    fn is_gathered(&self, position: usize) -> bool {
-        let mut stages = self.fused.iter().flat_map(|fused| &fused.fusion.stages);
-        stages.any(|stage| stage.gather.is_some() && stage.args.contains(&position))
+        match &self.fused {
+            Some(fused) => fused.known_global(position),
+            None => self.known.global(position),
+        }
     }
 
     /// The columns in which a thread looks up its own element.
     pub(super) fn own_columns(&self) -> impl Iterator<Item = MapColumn> {
-        self.pattern.columns().filter(|&(position, _)| !self.is_gathered(position))
+        self.pattern.columns().filter(|&(at, _)| self.fused.as_ref().is_none_or(|fused| !fused.is_gathered(at)))
     }
 
-    /// Each list of visits, with its name and the words of a visit.
-    pub(super) fn visit_lists(&self) -> Vec<(String, &VisitList, usize)> {
-        let mut lists = Vec::new();
-        for (number, stage) in self.fused.iter().flat_map(|fused| &fused.fusion.stages).enumerate() {
-            let Some(gather) = &stage.gather else { continue };
-            for list in &gather.lists {
-                let words = gather.words(list, &self.pattern, stage.args.clone());
-                lists.push((names::visits(number, list), list, words.len()));
-            }
-        }
-        lists
-    }
-
-    /// The dats whose held rows go to tables of their own.
-    pub(super) fn outputs(&self) -> impl Iterator<Item = usize> {
-        let rows = self.fused.iter().flat_map(|fused| &fused.fusion.rows);
-        rows.filter(|row| row.fate == Fate::Stored).map(|row| row.dat)
-    }
-
-    /// Each folded field of a fused loop, as its place in that loop's own record and in the kernel's.
-    fn fields_of(&self, stage: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-        let fields = self.record.folded().filter(move |field| self.args_of(stage).contains(&field.position));
-        fields.scan(0usize, |end, field| {
-            let start = end.next_multiple_of(field.alignment());
-            *end = start + field.bytes.len();
-            Some((start..*end, field.bytes.clone()))
-        })
-    }
-
-    fn args_of(&self, stage: usize) -> Range<usize> {
-        self.fused.as_ref().map_or(0..self.pattern.0.len(), |fused| fused.fusion.stages[stage].args.clone())
+    pub(super) fn as_fused(&self) -> &Fused {
+        self.fused.as_ref().expect("the program is fused")
     }
 
     /// A fused kernel's record, from those of its loops.
     pub fn join_records(&self, records: &[impl AsRef<[u8]>]) -> Vec<u8> {
         let mut joined = vec![0; self.record.folded_bytes()];
         for (stage, record) in records.iter().enumerate() {
-            for (own, place) in self.fields_of(stage) {
+            for (own, place) in self.as_fused().fields_of(stage, &self.record) {
                 joined[place].copy_from_slice(&record.as_ref()[own]);
             }
         }
@@ -367,17 +312,16 @@ impl LoopProgram {
 
     /// One fused loop's share of a `total`, with its values laid out as in its own record.
     pub fn record_of(&self, stage: usize, total: &[u8]) -> OrderedTotal {
-        let args = self.args_of(stage);
         let whole = self.decode(total);
         let mut values = Vec::new();
-        for (own, place) in self.fields_of(stage) {
+        for (own, place) in self.as_fused().fields_of(stage, &self.record) {
             values.resize(own.start, 0);
             values.extend(&total[place]);
         }
         OrderedTotal {
             values,
-            winners: share(whole.winners, self.leaders(), &args),
-            sums: share(whole.sums, self.sums_in_digits(), &args),
+            winners: self.as_fused().share(stage, whole.winners, self.leaders()),
+            sums: self.as_fused().share(stage, whole.sums, self.sums_in_digits()),
         }
     }
 
@@ -443,15 +387,10 @@ impl LoopProgram {
     }
 }
 
-/// Of `items`, which has one for each component of the `fields`, those of the arguments at `positions`.
-fn share<'a, T>(items: Vec<T>, fields: impl Iterator<Item = &'a Field>, positions: &Range<usize>) -> Vec<T> {
-    let owners = fields.flat_map(|field| std::iter::repeat_n(field.position, field.dim));
-    owners.zip(items).filter(|(owner, _)| positions.contains(owner)).map(|(_, item)| item).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::pattern::ArgPattern;
 
     fn program(kind: Kind, access: Access, dim: usize, increments: Increments) -> LoopProgram {
         let is_dat = kind == Kind::Dat;

@@ -10,10 +10,10 @@ const THREADS: usize = 256;
 /// The increments that a thread has on their way at once.
 const AT_ONCE: usize = 4;
 
-/// `Gather` in `gather.cuh`, which describes the fields.
+/// `Staged` in `staged.cuh`, which describes the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Gather {
+pub struct Staged {
     pub table: DeviceTable,
     pub staged: u64,
     pub rows: u64,
@@ -25,14 +25,14 @@ pub struct Gather {
 
 /// The kernel for one kind of row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct GatherProgram {
+pub struct StagedProgram {
     pub dim: usize,
     pub value_bytes: usize,
     pub floating: bool,
     pub soa: bool,
 }
 
-impl GatherProgram {
+impl StagedProgram {
     pub fn source(self) -> String {
         let Self { dim, soa, .. } = self;
         let value = match (self.floating, self.value_bytes) {
@@ -45,7 +45,7 @@ impl GatherProgram {
             "using Value = {value};\nconstexpr bool SOA = {soa};\n\
              constexpr unsigned THREADS = {THREADS}, AT_ONCE = {AT_ONCE}, DIM = {dim};\n"
         );
-        [&sizes, layout::DEVICE_SOURCE, include_str!("gather.cuh")].concat()
+        [&sizes, layout::DEVICE_SOURCE, include_str!("staged.cuh")].concat()
     }
 
     /// The threads for `queues` rows.

@@ -1,7 +1,7 @@
-// Adds the increments that a reproducible loop has staged to their rows, in order. gather.rs writes the parameter.
+// Adds the increments that a reproducible loop has staged to their rows, in order. staged.rs writes the parameter.
 namespace lop2 {
 
-struct Gather {
+struct Staged {
   Table<Value, DIM, SOA> table;
   const Value *staged;
   const int *rows;         // the rows that have queues, or NULL for all
@@ -11,7 +11,7 @@ struct Gather {
 };
 
 // Neighbouring threads take neighbouring values of a row, and so read each staged row together.
-__device__ inline void gather(const Gather &p) {
+__device__ inline void add_staged(const Staged &p) {
   const unsigned long long value = long_thread_number(p.backwards);
   const bool has_value = value / DIM < p.count;
   const unsigned queue = has_value ? value / DIM : 0, component = value % DIM;
@@ -33,4 +33,4 @@ __device__ inline void gather(const Gather &p) {
 
 } // namespace lop2
 
-LOP2_ENTRY(THREADS, lop2::Gather) { lop2::gather(p); }
+LOP2_ENTRY(THREADS, lop2::Staged) { lop2::add_staged(p); }
