@@ -54,3 +54,13 @@ def test_a_chain_is_as_long_as_nothing_can_tell(built, setup, tmp_path, program,
 @on("threads serial")
 def test_the_linker_may_keep_an_unread_copy_of_a_function(built, setup):
     setup.run(built / "other-copy", "unread_caller").expect()
+
+
+@on("threads serial")
+def test_a_whole_program_has_chains_across_its_functions_unless_it_is_linked_with_more(setup, tmp_path):
+    translate("-o", ".", FOLDER / "whole.cpp", FOLDER / "whole_setup.cpp", cwd=tmp_path)
+    (tmp_path / "more.cpp").write_text("#include <op_lib_core.h>\n")
+    compile_cxx("-c", "whole.cpp", "whole_setup.cpp", "more.cpp", cwd=tmp_path)
+    for more, loops in ([], 2), (["more.o"], 1):
+        compile_cxx("whole.o", "whole_setup.o", *more, *LINK_SHARED, "-o", "whole", cwd=tmp_path)
+        assert longest_chain(setup, tmp_path, tmp_path / "whole") == loops

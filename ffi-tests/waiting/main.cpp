@@ -1,7 +1,7 @@
 // Loops that wait, in a program that tells in ways which only its build or its run shows. argv[1] names one.
 #include <thread>
 
-#include "shared.h"
+#include "outside.h"
 
 op_set cells;
 op_dat x;
@@ -16,7 +16,7 @@ static void refuse(double *) { throw 1; }
   op_par_loop(add_up, "add_up", cells, op_arg_dat(x, -1, OP_ID, 1, "double", OP_READ), \
               op_arg_gbl(&variable, 1, "double", OP_INC))
 
-double first_value() {
+static double first_value() {
   double values[CELLS];
   op_fetch_data(x, values);
   return values[0];

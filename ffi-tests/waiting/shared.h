@@ -12,15 +12,3 @@ extern op_dat x;
 inline void clear(double *value) { *value = 0; }
 inline void add_one(double *value) { *value += 1; }
 #define LOOP(kernel) op_par_loop(kernel, #kernel, cells, op_arg_dat(x, -1, OP_ID, 1, "double", OP_RW))
-
-double first_value();
-
-// Both files have a copy, and the linker keeps one.
-inline __attribute__((noinline)) void add_two() {
-  LOOP(add_one);
-  LOOP(add_one);
-}
-
-void add_three();
-// Of a file that the translator does not read.
-void call_from_outside();

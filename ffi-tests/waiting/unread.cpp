@@ -1,4 +1,4 @@
-#include "shared.h"
+#include "outside.h"
 
 void call_from_outside() {
   LOOP(clear);

@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 // The version of the loop ABI. Translated code passes the one that it was written for.
-#define LOP2_LOOP_ABI 5
+#define LOP2_LOOP_ABI 6
 
 // The kernel only reads the argument.
 #define OP_READ 0
@@ -614,7 +614,8 @@ void lop2_refuse(const char *message);
 void lop2_register_automaton(const struct lop2_automaton *automaton);
 
 // Says that the file with this `lop2::this_unit` is compiled as it was read, and has one of an automaton's `digests`.
-void lop2_announce_flows(const void *unit, unsigned long long digest);
+// `unread` is its name if it has not announced its raw access, and so will call `lop2_announce_unread`; or else NULL.
+void lop2_announce_flows(const void *unit, unsigned long long digest, const char *unread);
 
 // For `lop2/exceptions.h`: the kernel has thrown at `element`, and its body is about to return. The library calls
 // `discard`, unless it gives the exception back.

@@ -55,13 +55,15 @@ pub struct Automata {
     all: Vec<&'static Automaton>,
     /// The `lop2::this_unit` of each file that is compiled as it was read, with its digest.
     units: Vec<(usize, u64)>,
-    /// Whether any file has said that it was not read.
-    pub has_unread_file: bool,
+    /// The files that have said that they were not read.
+    pub unread: Vec<String>,
+    /// Those of them whose flows were read, though their raw access was not.
+    pub partly_read: Vec<String>,
 }
 
 impl Automata {
     pub const fn new() -> Self {
-        Self { all: Vec::new(), units: Vec::new(), has_unread_file: false }
+        Self { all: Vec::new(), units: Vec::new(), unread: Vec::new(), partly_read: Vec::new() }
     }
 
     /// It lasts as long as the process, like the positions of its threads.
@@ -73,13 +75,18 @@ impl Automata {
         self.units.push((unit, digest));
     }
 
+    fn has_unread_file(&self) -> bool {
+        let count = |files: &[String], name: &String| files.iter().filter(|file| *file == name).count();
+        self.unread.iter().any(|name| count(&self.unread, name) > count(&self.partly_read, name))
+    }
+
     /// Where a loop's call is. `file` is the last component of a name.
     pub fn site(&self, unit: usize, file: &str, line: c_int) -> Site {
         let has_unit = |it: &Automaton| self.units.iter().any(|known| known.0 == unit && it.digests.contains(&known.1));
         let number = |it: &Automaton| it.sites.iter().position(|(name, lines)| name == file && lines.contains(&line));
         let is_linked = |digest: &u64| self.units.iter().any(|known| known.1 == *digest);
         let holds =
-            |it: &Automaton| it.digests.iter().all(is_linked) && !(it.is_of_whole_program && self.has_unread_file);
+            |it: &Automaton| it.digests.iter().all(is_linked) && !(it.is_of_whole_program && self.has_unread_file());
         let holding = || self.all.iter().copied().filter(|it| *it.holds.get_or_init(|| holds(it)));
         // Several may rely on the call's file, but just one has its sites.
         let concerned: Vec<_> = holding().filter_map(|it| Some((it, number(it)?))).collect();
@@ -192,7 +199,9 @@ mod tests {
 
     #[test]
     fn nothing_waits_in_a_program_of_other_files() {
-        assert_eq!(follow(&Automata { has_unread_file: true, ..automata(&[1, 2]) }, &[A, B, B, A]), "----");
+        let with_unread = || Automata { unread: vec!["main.cpp".into()], ..automata(&[1, 2]) };
+        assert_eq!(follow(&with_unread(), &[A, B, B, A]), "----");
+        assert_eq!(follow(&Automata { partly_read: vec!["main.cpp".into()], ..with_unread() }, &[A, B, B, A]), "ww-w");
         assert_eq!(follow(&automata(&[1, 3]), &[A, B, B, A]), "----");
     }
 

@@ -4,7 +4,7 @@ use std::ffi::{c_ulonglong, c_void};
 
 use lop2_loop_abi::{lop2_automaton, lop2_site};
 
-use crate::abi::{array, at_least, boundary, registry, text};
+use crate::abi::{Text, array, at_least, boundary, registry, text};
 use crate::task::Automaton;
 
 /// Hands over an automaton, which the library copies.
@@ -31,7 +31,10 @@ pub unsafe extern "C" fn lop2_register_automaton(automaton: *const lop2_automato
 }
 
 /// Says that the file with this `lop2::this_unit` is compiled as it was read, and has one of an automaton's `digests`.
+/// `unread` is its name if it has not announced its raw access, and so will call `lop2_announce_unread`; or else NULL.
 #[unsafe(no_mangle)]
-pub extern "C" fn lop2_announce_flows(unit: *const c_void, digest: c_ulonglong) {
-    registry().automata.add_unit(unit.addr(), digest);
+pub extern "C" fn lop2_announce_flows(unit: *const c_void, digest: c_ulonglong, unread: Text<'_>) {
+    let automata = &mut registry().automata;
+    automata.add_unit(unit.addr(), digest);
+    automata.partly_read.extend((!unread.as_ptr().is_null()).then(|| unread.to_str().into_owned()));
 }

@@ -18,7 +18,7 @@ fn add(file: RawAccess) {
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_announce_unread(file: Text<'_>) {
     boundary("before main", || {
-        registry().automata.has_unread_file = true;
+        registry().automata.unread.push(file.to_str().into_owned());
         add(RawAccess::worst(Some(file.to_str().into_owned())));
         Ok(())
     });

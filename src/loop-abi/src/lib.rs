@@ -30,4 +30,4 @@ pub use usage::*;
 pub use waiting::*;
 
 /// The version of the loop ABI. Translated code passes the one that it was written for.
-pub const LOP2_LOOP_ABI: std::ffi::c_int = 5;
+pub const LOP2_LOOP_ABI: std::ffi::c_int = 6;

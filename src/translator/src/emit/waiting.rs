@@ -7,7 +7,8 @@ use crate::{abi, spell};
 pub fn statements(Waiting { digest, automaton, .. }: &Waiting) -> String {
     let mut text = automaton.as_ref().map(registration).unwrap_or_default();
     if let Some(digest) = digest {
-        text += &format!("  if (lop2_flows_as_read) lop2_announce_flows(&lop2::this_unit, {digest:#x}ull);\n");
+        let arguments = format!("&lop2::this_unit, {digest:#x}ull, lop2::this_unit ? nullptr : __BASE_FILE__");
+        text += &format!("  if (lop2_flows_as_read) lop2_announce_flows({arguments});\n");
     }
     text
 }

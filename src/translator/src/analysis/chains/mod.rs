@@ -50,7 +50,10 @@ pub fn prove<'a>(program: &Program<'a>) -> Vec<Proof<'a>> {
         closed.files.clear();
     }
     let tasks = Tasks::of(&graph);
-    groups(program, &tasks).into_iter().map(|files| prove_group(program, &tasks, files, &closed.files)).collect()
+    groups(program, &tasks, &closed.files)
+        .into_iter()
+        .map(|files| prove_group(program, &tasks, files, &closed.files))
+        .collect()
 }
 
 /// What a file tells the library, so that an automaton can check that it is the file that was read.
@@ -66,8 +69,9 @@ fn sites_of(summary: &Summary) -> impl Iterator<Item = &Site> {
 }
 
 /// One command may name the files of several programs, or files that the linker drops. So each group of files that
-/// belong together has an automaton of its own.
-fn groups(program: &Program, tasks: &Tasks) -> Vec<BTreeSet<usize>> {
+/// belong together has an automaton of its own. That has the sites of all the files that it relies on, and so those of
+/// a `whole` program.
+fn groups(program: &Program, tasks: &Tasks, whole: &BTreeSet<usize>) -> Vec<BTreeSet<usize>> {
     let summaries = program.summaries;
     let sites = Sites::new(summaries.iter().flat_map(|summary| sites_of(summary)));
     let mut by_site: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
@@ -83,7 +87,8 @@ fn groups(program: &Program, tasks: &Tasks) -> Vec<BTreeSet<usize>> {
         files.filter(|file| with_tasks.contains(file)).collect()
     });
     let mut groups: Vec<BTreeSet<usize>> = Vec::new();
-    for mut files in by_site.into_values().chain(by_task) {
+    let of_whole = Some(whole & &with_tasks).filter(|files| !files.is_empty());
+    for mut files in by_site.into_values().chain(by_task).chain(of_whole) {
         let joined: Vec<_> = groups.extract_if(.., |group| !group.is_disjoint(&files)).collect();
         files.extend(joined.into_iter().flatten());
         groups.push(files);
