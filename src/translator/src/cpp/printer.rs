@@ -8,9 +8,10 @@ use clang::{Entity, EntityKind, PrintingPolicyFlag};
 use super::{cursor, types};
 
 /// What the printer writes, and what compiles.
-const CORRECTIONS: [(&str, &str); 5] = [
+const CORRECTIONS: [(&str, &str); 6] = [
     ("(anonymous namespace)::", ""),
     ("__extension__ ", ""),
+    (" [[maybe_unused]]", ""),
     ("*restrict", "*__restrict__"),
     ("unsigned int(", "unsigned("),
     ("unsigned int{", "unsigned{"),
