@@ -108,6 +108,6 @@ def test_a_global_is_copied_only_if_its_kernel_stays_within_it(setup):
     Path("globals.cpp").write_text(GLOBALS)
     translate("globals.cpp")
     extents = re.findall(r"extent_bytes = (\w+)", Path("generated/globals.cpp").read_text())
-    assert extents == ["16", "24", "LOP2_UNKNOWN", "4", "LOP2_UNKNOWN"]
+    assert extents == ["16", "24", "LOP2_UNKNOWN", "4", "8"]
     compile_cxx("generated/globals.cpp", *LINK_SHARED)
     assert setup.run("./a.out").expect().stdout.split() == ["2220", "2240"]

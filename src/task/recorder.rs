@@ -122,8 +122,10 @@ impl Recorder {
         }
         let (name, id) = checked.intern(name, &store.context.events);
         let across_ranks = !self.skips_rank_reductions;
+        // A trial of bodies learns from one call before the next.
+        let is_on_trial = place == Place::Host && kernel.host.contest.is_some();
         let work = Work::Loop(LoopTask { checked, args, kernel, across_ranks, discards: wait == Wait::Discarding });
-        Ok(Task { name, id, place, waits: wait != Wait::No, work })
+        Ok(Task { name, id, place, waits: wait != Wait::No && !is_on_trial, work })
     }
 
     /// The task that applies an operator to `dats`, of which the first is y and the others are its further inputs.
