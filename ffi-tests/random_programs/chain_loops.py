@@ -146,7 +146,7 @@ class Loop:
         """What follows the kernel's name."""
         mixed = " + ".join(["1", *self.terms, *captured])
         body = "".join(f"\n  {store}" for store in self.stores)
-        return f"({', '.join(self.parameters)}) {{\n  const int t = ({mixed}) & 65535;\n  (void)t;{body}\n}}"
+        return f"({', '.join(self.parameters)}) {{\n  [[maybe_unused]] const int t = ({mixed}) & 65535;{body}\n}}"
 
     def call(self, kernel: str) -> str:
         arguments = "".join(f",\n    {argument}" for argument in self.arguments)
