@@ -129,7 +129,6 @@ pub enum Event<'a> {
         bytes: Option<usize>,
     },
     /// The running loops share the part's time by these weights instead, which have been measured.
-    #[allow(dead_code, reason = "no back end has a plan yet")]
     Divided(&'a [f64]),
     /// As `Ended`, with each loop's share.
     GroupEnded(&'a [Member]),

@@ -21,15 +21,19 @@ const SMALLEST_CLUSTER: usize = 16;
 const MOST_ON_BORDERS: f64 = 0.05;
 /// The vertices by which that is judged.
 const SAMPLES: usize = 1024;
+/// Slabs are also better if each is this many fronts thick, going by a square. A region's front meets its border at every
+/// turn, so the next loop of a chain cannot follow until the neighbours have finished.
+const FRONTS_IN_A_SLAB: usize = 32;
 
 /// The vertices, region after region.
 pub fn order(workers: Workers<'_>, graph: &Graph, hardware: Hardware) -> Vec<Local> {
     // A GPU is as fast with any number, so its regions only share out the sweep.
     let regions = if hardware == Hardware::Gpu { workers.count() } else { hardware.threads() };
+    let has_thick_slabs = hardware.threads() > 2 && graph.len().isqrt() >= FRONTS_IN_A_SLAB * hardware.threads();
     let count = (regions * CLUSTERS_IN_A_REGION).min(graph.len().div_ceil(SMALLEST_CLUSTER));
     let clusters = Clusters::grow(workers, graph, count);
     let mut cut = Cut::new(&clusters, regions);
-    if hardware.threads() > 1 && cut.share_on_borders(graph) > MOST_ON_BORDERS {
+    if has_thick_slabs || hardware.threads() > 1 && cut.share_on_borders(graph) > MOST_ON_BORDERS {
         cut = Cut::new(&clusters, 1);
     }
     let Cut { members, region_of, .. } = cut;

@@ -27,7 +27,7 @@ pub use deferral::{Addition, Deferral, Handling};
 pub use device::{DevicePlan, Wave, colour_elements, colour_tiles};
 pub(crate) use edited_maps::follow_map_edits;
 pub use exchanges::plan_sends;
-pub use fronts::{Fronts, Instruction, Round};
+pub use fronts::{Fronts, Instruction, Records, Round};
 pub use fusion::{Destination, FusionPlan, InverseMap, KernelPlan, Placement};
 #[cfg(test)]
 pub use levels::key;

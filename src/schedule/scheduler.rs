@@ -69,7 +69,7 @@ impl Scheduler {
         let analysis = &checked.analysis;
         let core_reads_halos = follow_map_edits(store, &call, task.place)?;
 
-        let order = checked.order.at_present(store);
+        let order = work.order().at_present(store);
         let is_alone = store.comm().size() == 1;
         let is_as_declared = is_alone && (store.mesh[call.set].origin.is_none() || order == Order::Former);
         let threads = if kernel.threaded { store.context.pool.threads() } else { 1 };

@@ -85,14 +85,16 @@ pub fn check(
     };
     let order = order::choose(store, meetings, &call, &analysis, behaviour)?;
     let pattern = pattern_of(store, &args);
-    let body = |ban: Option<&str>| {
+    let body = |order: Order, ban: Option<&str>| {
         let choice = choose_body(&found, site, set, &pattern, order, ban);
         Choice { why_not_faster: slow.map(|(_, why)| why.to_string().into()).or(choice.why_not_faster), ..choice }
     };
     let copies = translated.map(|it| Copies::of(it, &args, &pattern)).unwrap_or_default();
     Ok(CheckedCall {
-        fastest: body(precautions.first().map(|it| &*it.misuse)),
-        without_lanes: body(Some("floating-point traps are enabled, or rounding is not to nearest")),
+        fastest: body(order, precautions.first().map(|it| &*it.misuse)),
+        without_lanes: body(order, Some("floating-point traps are enabled, or rounding is not to nearest")),
+        // Another rank may read what this one discards.
+        untallied: (order == Order::Tallied && store.comm().size() == 1).then(|| body(Order::Stored, None)),
         threaded: target != Target::Sequential && is_parallel,
         on_device: target.is_device() && obstacles.to_device.is_none(),
         // Whatever has kept a kernel from being translated with the others may be a side effect.

@@ -11,6 +11,7 @@ use super::waiting::{Copies, Needs, Standing};
 use super::{Analysis, Arg, Callee, Order, Precaution, Translated, Variable};
 use crate::base::{Access, DatId, Error, SetId};
 use crate::events::{Events, NameId};
+use crate::pattern::Rule;
 
 /// What tells a kernel from others, alike on all ranks that run one executable.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,6 +54,8 @@ pub struct CheckedCall {
     pub(super) fastest: Choice,
     /// The same without SIMD lanes, which compute what a branch would skip.
     pub(super) without_lanes: Choice,
+    /// If only ties keep it from the order of storage: the fastest body for a call whose results nothing reads.
+    pub(super) untallied: Option<Choice>,
     pub(super) copies: Copies,
     /// The last call's name, which is nearly always the next one's.
     pub(super) name: RefCell<Option<(Rc<str>, NameId)>>,
@@ -92,6 +95,12 @@ impl CheckedCall {
     /// Says that an error is that of a call of this `name`, which may have returned.
     pub fn blame(&self, name: &str, error: Error) -> Error {
         error.of_call(format_args!("op_par_loop: {}loop {name:?}", self.site))
+    }
+
+    /// Whether all that its kernel picks are minima and maxima, and it is known to leave their ties to the earlier element.
+    pub fn picks_the_first_of_equals(&self) -> bool {
+        self.analysis.record.picked().all(|field| field.rule != Rule::Written)
+            && self.translated.as_ref().is_some_and(|it| it.bodies.keep_first_of_equals())
     }
 
     /// Takes a test's word that threads may run its kernel, and that this may wait.

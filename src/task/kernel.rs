@@ -21,6 +21,8 @@ pub struct Kernel {
     pub(super) _object: Option<Box<Variable>>,
     /// Whether several threads may run that at once.
     pub threaded: bool,
+    /// Whether it leaves out the tally that its order calls for, as nothing reads the results.
+    pub(super) skips_tally: bool,
     /// How an ordered loop must call it.
     pub grain: Grain,
     /// Whether they must run one after another, in the order that they were declared in.

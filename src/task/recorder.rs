@@ -250,7 +250,11 @@ fn own_args(checked: &CheckedCall, captured: &[Variable], wait: Wait) -> Rc<[Arg
 fn host_kernel(store: &Store, checked: &CheckedCall, mut callee: Callee, wait: Wait) -> Kernel {
     let _object = if wait == Wait::No { None } else { callee.detach().map(Box::new) };
     let mode = Mode::current();
-    let choice = if mode.has_traps() || mode.rounds_directedly() { &checked.without_lanes } else { &checked.fastest };
+    let (choice, skips_tally) = match &checked.untallied {
+        _ if mode.has_traps() || mode.rounds_directedly() => (&checked.without_lanes, false),
+        Some(untallied) if wait == Wait::Discarding => (untallied, true),
+        _ => (&checked.fastest, false),
+    };
     let (body, body_name) = choice.contest.as_ref().map_or((choice.body, choice.name), |contest| contest.leader());
     let contest = choice.contest.as_ref().filter(|contest| contest.trial.winner().is_none()).cloned();
     Kernel {
@@ -262,6 +266,7 @@ fn host_kernel(store: &Store, checked: &CheckedCall, mut callee: Callee, wait: W
         },
         _object,
         threaded: checked.threaded && !checked.analysis.pattern.is_sequential(),
+        skips_tally,
         grain: choice.grain,
         in_declared_order: false,
         device: None,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Application, Arg, CheckedCall, Kernel, Loop};
+use super::{Application, Arg, CheckedCall, Kernel, Loop, Order};
 use crate::events::NameId;
 use crate::store::Place;
 
@@ -18,6 +18,12 @@ pub struct Task {
 }
 
 impl LoopTask {
+    /// The order that its results must follow.
+    #[inline]
+    pub fn order(&self) -> Order {
+        if self.kernel.skips_tally { Order::Stored } else { self.checked.order }
+    }
+
     /// Its view, given its task's name.
     pub fn call<'a>(&'a self, name: &'a str) -> Loop<'a> {
         Loop { name, set: self.checked.set, args: &self.args }

@@ -2,21 +2,28 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::loops::run_polling;
+use super::shares::Shares;
 use super::walk::Walk;
 use crate::base::{DatId, Result};
+use crate::events::{Event, NameId};
 use crate::exec::Reducer;
 use crate::exec::bind::Bindings;
 use crate::exec::ordered::{HostBuffers, Runner, Tallied};
 use crate::mesh::Mesh;
-use crate::schedule::{Fronts, Instruction, LoopPlan, LoopStep, Round};
+use crate::schedule::{Fronts, Instruction, LoopPlan, LoopStep, Records, Round};
 use crate::store::{Exchanges, Store};
 use crate::sys::{Partner, Pool};
 
-/// The back end for chains in fronts. Its memory serves chain after chain, by each loop's position.
+/// The back end for chains in fronts.
 #[derive(Default)]
 pub struct FrontExecutor {
+    /// It serves chain after chain, by each loop's position.
     memory: Vec<(Bindings, HostBuffers)>,
+    /// By the names of a chain's loops.
+    shares: FxHashMap<Vec<NameId>, Shares>,
 }
 
 /// One of the loops, until its results are complete.
@@ -53,24 +60,16 @@ impl FrontExecutor {
             self.memory.resize_with(loops.len(), Default::default);
         }
         let mut members = Vec::with_capacity(loops.len());
-        for ((step, records), (bindings, buffers)) in loops.iter().zip(&plan.records).zip(&mut self.memory) {
-            if let LoopPlan::Tallied(plan) = &step.plan {
-                members.push(Member::Tallied(Tallied::new(step, plan, buffers)));
-                continue;
-            }
-            let start = Reducer::of(step).start();
-            bindings.bind(&store.mesh, &step.call);
-            if records.all > 0 {
-                bindings.privatise(&step.analysis.record, &start, records.all)?;
-            }
-            let is_used = |dat: &mut DatId| step.call.dats().any(|arg| arg.dat == *dat);
-            let uncleared = store.temporaries.for_the_loop.extract_if(.., is_used).collect();
-            members.push(Member::Plain { step, bindings, start, counted: records.counted, uncleared });
+        for ((step, &records), memory) in loops.iter().zip(&plan.records).zip(&mut self.memory) {
+            members.push(Member::new(step, records, memory, store)?);
         }
+        let names = loops.iter().map(|step| step.id).collect();
+        let shares = self.shares.entry(names).or_insert_with(|| Shares::new(loops.len()));
         let mut first = 0;
         for round in &plan.rounds {
             let Store { mesh, exchanges, flags, context, .. } = store;
-            let team = Team { mesh, pool: &context.pool, exchanges, period: flags.test_frequency, round, first };
+            let team =
+                Team { mesh, pool: &context.pool, exchanges, period: flags.test_frequency, round, first, shares };
             team.gather_and_run(&mut members, Vec::with_capacity(loops.len()))?;
             let complete = round.exchange.unwrap_or(loops.len());
             for member in members.drain(..complete - first) {
@@ -81,11 +80,31 @@ impl FrontExecutor {
                 exchange(position, store)?;
             }
         }
+        store.context.events.emit(Event::Divided(&shares.end_run()));
         Ok(())
     }
 }
 
-impl Member<'_> {
+impl<'a> Member<'a> {
+    fn new(
+        step: &'a LoopStep<'a>,
+        records: Records,
+        (bindings, buffers): &'a mut (Bindings, HostBuffers),
+        store: &mut Store,
+    ) -> Result<Self> {
+        if let LoopPlan::Tallied(plan) = &step.plan {
+            return Ok(Self::Tallied(Tallied::new(step, plan, buffers)));
+        }
+        let start = Reducer::of(step).start();
+        bindings.bind(&store.mesh, &step.call);
+        if records.all > 0 {
+            bindings.privatise(&step.analysis.record, &start, records.all)?;
+        }
+        let is_used = |dat: &mut DatId| step.call.dats().any(|arg| arg.dat == *dat);
+        let uncleared = store.temporaries.for_the_loop.extract_if(.., is_used).collect();
+        Ok(Self::Plain { step, bindings, start, counted: records.counted, uncleared })
+    }
+
     fn commit(self) {
         match self {
             Self::Plain { step, bindings, start, counted, .. } => {
@@ -108,6 +127,7 @@ struct Team<'a> {
     round: &'a Round,
     /// The position of the first loop that is not complete.
     first: usize,
+    shares: &'a Shares,
 }
 
 impl Team<'_> {
@@ -134,12 +154,14 @@ impl Team<'_> {
     }
 
     fn run(self, bodies: &[Body<'_>]) {
-        let Self { mesh, pool, exchanges, period, round, first } = self;
-        let run = |thread: usize, member: usize, record: Option<u32>, elements| match &bodies[member - first] {
-            Body::Plain(walk, Bindings { shared, private, .. }) => {
-                walk.run(mesh, record.map_or(shared, |record| &private[record as usize]), elements);
-            }
-            Body::Tallied(runner) => runner(thread, elements),
+        let Self { mesh, pool, exchanges, period, round, first, shares } = self;
+        let run = |thread: usize, member: usize, record: Option<u32>, elements| {
+            shares.measure(member, || match &bodies[member - first] {
+                Body::Plain(walk, Bindings { shared, private, .. }) => {
+                    walk.run(mesh, record.map_or(shared, |record| &private[record as usize]), elements);
+                }
+                Body::Tallied(runner) => runner(thread, elements),
+            });
         };
         // Only the calling thread may use MPI.
         let mut own_share = |partner: Option<&Partner<'_>>| {

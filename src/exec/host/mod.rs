@@ -3,6 +3,7 @@
 mod fronts;
 mod loops;
 pub mod operators;
+mod shares;
 mod walk;
 
 pub use fronts::FrontExecutor;

@@ -29,6 +29,12 @@ pub struct Node {
     memberships: Range<u32>,
 }
 
+impl Node {
+    pub fn is_an_exchange(&self) -> bool {
+        self.elements.is_empty()
+    }
+}
+
 pub struct Group {
     pub writes: bool,
     pub size: u32,

@@ -11,5 +11,5 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 
-pub use plan::{Fronts, Instruction, Round};
+pub use plan::{Fronts, Instruction, Records, Round};
 pub use planner::FrontPlanner;

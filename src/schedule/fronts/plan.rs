@@ -118,7 +118,7 @@ fn assign_records(
                 && turns[number - 1] < turns[number]
         };
         let record = match member.results {
-            _ if node.elements.is_empty() => None,
+            _ if node.is_an_exchange() => None,
             Results::None => None,
             _ if node.elements.start >= mesh[member.set].sizes.owned => Some(records.counted + node.thread),
             Results::InTurn => {

@@ -1,7 +1,9 @@
 //! Decides which loops run in fronts, and keeps their plans. It counts, and never times, so that every run decides alike.
 
 use std::cell::{Cell, OnceCell};
+use std::cmp::min_by_key;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -10,7 +12,7 @@ use super::blocks::Targets;
 use super::division::Division;
 use super::graph::{Chain, Graph};
 use super::signature::{Cost, Signature};
-use super::simulation::{FORK_AND_JOIN, simulate};
+use super::simulation::{FORK_AND_JOIN, Pace, simulate};
 use crate::base::{DatId, MapId, Result};
 use crate::events::ActivityKind;
 use crate::mesh::layout::WORTH_SHARING;
@@ -20,9 +22,16 @@ use crate::task::{Loop, LoopTask, Order, Task};
 
 /// Dats that take less than this for each thread stay in its cache from loop to loop anyway.
 const CACHE_BYTES: usize = 1 << 20;
-/// Otherwise a thread turns to the next loop after this much work, and fronts may be this much longer on paper, in percent.
-const LONGEST_RUN: Cost = 128 << 10;
-const WORTH_OF_THE_CACHE: Cost = 15;
+/// Otherwise a thread turns to the next loop after this much work.
+const LONGEST_RUN: Cost = 256 << 10;
+/// The model knows of no cache, so such fronts still gain if it finds them this much slower, in percent.
+const WORTH_OF_THE_CACHE: Cost = 7;
+/// Threads that are far apart in a chain hold one another up. If that makes it so many percent slower, they try again
+/// with so many loops in a sweep.
+const WORTH_A_RETRY: Range<Cost> = 102..115;
+const SHALLOW: usize = 5;
+/// How late another thread may be, in percent of the chain's time.
+const SLACK: Cost = 10;
 /// Of planning one block of one loop.
 const PLANNING: Cost = 10_000;
 /// A program whose chains keep changing gets no more plans, once they take this, and a tenth as much as a chain's dats.
@@ -129,7 +138,12 @@ impl FrontPlanner {
         let graph = Graph::new(&Chain { mesh, halos, signature, division, targets: &targets });
         let is_cached = signature.bytes / signature.threads < CACHE_BYTES;
         let longest_run = if is_cached { Cost::MAX } else { LONGEST_RUN };
-        let schedule = simulate(&graph, signature.threads, longest_run);
+        let pace = Pace { depth: usize::MAX, longest_run, slack: one_by_one * SLACK / 100 };
+        let mut schedule = simulate(&graph, signature.threads, pace);
+        if signature.loops.len() > SHALLOW && WORTH_A_RETRY.contains(&(100 * schedule.duration / one_by_one.max(1))) {
+            let shallow = simulate(&graph, signature.threads, Pace { depth: SHALLOW, ..pace });
+            schedule = min_by_key(schedule, shallow, |it| it.duration);
+        }
         let allowed = one_by_one + if is_cached { 0 } else { one_by_one * WORTH_OF_THE_CACHE / 100 };
         if schedule.duration > allowed {
             return Ok(Err("fronts would not be faster"));
@@ -150,7 +164,7 @@ fn is_plain(work: &LoopTask, store: &Store) -> bool {
         let holder = &mesh[mesh.holder(dat)];
         holder.set == mesh[dat].set && holder.shape.row_bytes() == mesh[dat].shape.row_bytes()
     };
-    matches!(checked.order.at_present(store), Order::Stored | Order::Tallied)
+    matches!(work.order().at_present(store), Order::Stored | Order::Tallied)
         && !kernel.in_declared_order
         && !checked.analysis.pattern.is_sequential()
         // By itself, one thread writes the program's variables in place, and so may go beyond their declared dims.

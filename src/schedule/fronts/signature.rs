@@ -155,9 +155,10 @@ fn results(task: &LoopTask, threads: usize, ranks: usize, is_short: bool) -> Res
     let picks = record.picked().next().is_some();
     match threads {
         // A tally settles ties in any order, and has its own records.
-        _ if record.fields.is_empty() || task.checked.order == Order::Tallied => Results::None,
+        _ if record.fields.is_empty() || task.order() == Order::Tallied => Results::None,
         // With several ranks, a block that waited for a halo would hold up all that follow it.
         1 if ranks == 1 => Results::InTurn,
+        1 if picks && !task.checked.picks_the_first_of_equals() => Results::InTurn,
         _ if picks && is_short => Results::InTurn,
         _ if picks => Results::ByRange,
         _ => Results::ByThread,

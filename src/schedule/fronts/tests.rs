@@ -10,7 +10,7 @@ use super::blocks::Targets;
 use super::division::Division;
 use super::graph::{Chain, Graph};
 use super::signature::{Cost, Member, Results, Signature, Use};
-use super::simulation::simulate;
+use super::simulation::{Pace, simulate};
 use super::{Fronts, Instruction};
 use crate::base::{Local, MapId, Rank, SetId};
 use crate::halo::Halo;
@@ -22,6 +22,7 @@ use crate::testing::seeded;
 const SETS: usize = 3;
 /// Dat `n` is on set `n % SETS`.
 const DATS: usize = 2 * SETS;
+const DEEP: Pace = Pace { depth: usize::MAX, longest_run: 0, slack: 300_000 };
 
 /// Sets with a map from each to each, whose entries stray so far from the diagonal.
 fn mesh_of(sizes: [Sizes; SETS], stray: usize) -> Mesh {
@@ -72,7 +73,7 @@ fn sent_rows(sizes: Sizes) -> impl Iterator<Item = usize> {
 }
 
 /// The plan, and how long it takes.
-fn plan(mesh: &Mesh, signature: &Signature, longest_run: Cost) -> Option<(Fronts, Cost)> {
+fn plan(mesh: &Mesh, signature: &Signature, pace: Pace) -> Option<(Fronts, Cost)> {
     let signature = &signature.clone().without_constant_dats();
     let mut halos: Vec<Halo> = mesh.sets.iter().map(|_| Halo::default()).collect();
     for (halo, set) in halos.iter_mut().zip(&mesh.sets) {
@@ -86,7 +87,7 @@ fn plan(mesh: &Mesh, signature: &Signature, longest_run: Cost) -> Option<(Fronts
     };
     let targets: BTreeMap<_, _> = signature.maps().map(find).collect::<Option<_>>()?;
     let graph = Graph::new(&Chain { mesh, halos: &halos, signature, division, targets: &targets });
-    let schedule = simulate(&graph, signature.threads, longest_run);
+    let schedule = simulate(&graph, signature.threads, pace);
     Some((Fronts::new(mesh, signature, &graph, &schedule), schedule.duration))
 }
 
@@ -259,6 +260,8 @@ proptest! {
         ), 2..8),
         threads in 1..7usize,
         longest_run in prop::sample::select(&[0, 100_000, Cost::MAX]),
+        slack in prop::sample::select(&[0, 300_000]),
+        depth in 1..9usize,
     ) {
         let mesh = mesh_of(sizes, stray);
         let loops = loops.into_iter().map(|(set, uses, exchanges, keeps_order, results)| {
@@ -266,7 +269,7 @@ proptest! {
             Member { exchanged, keeps_order, results, ..member(&mesh, set, &uses) }
         });
         let signature = signature(loops.collect(), threads);
-        let plan = plan(&mesh, &signature, longest_run);
+        let plan = plan(&mesh, &signature, Pace { depth, longest_run, slack });
         prop_assume!(plan.is_some());
         check(&mesh, &signature, &plan.unwrap().0);
     }
@@ -284,7 +287,7 @@ fn solver(stray: usize, threads: usize) -> (Mesh, Signature) {
 #[test]
 fn on_an_ordered_mesh_the_last_loop_follows_the_first_closely() {
     let (mesh, signature) = solver(100, 1);
-    let (plan, _) = plan(&mesh, &signature, 0).unwrap();
+    let (plan, _) = plan(&mesh, &signature, DEEP).unwrap();
     let mut reached = [0; 6];
     for instruction in &plan.rounds[0].instructions[0] {
         let Instruction::Run { member, elements, .. } = instruction else { panic!("one thread waits for none") };
@@ -297,7 +300,7 @@ fn on_an_ordered_mesh_the_last_loop_follows_the_first_closely() {
 fn on_an_ordered_mesh_threads_hardly_wait() {
     let durations = [1, 8].map(|threads| {
         let (mesh, signature) = solver(100, threads);
-        plan(&mesh, &signature, 0).unwrap().1 * threads as Cost
+        plan(&mesh, &signature, DEEP).unwrap().1 * threads as Cost
     });
     assert!(durations[1] < durations[0] * 21 / 20, "{durations:?}");
 }
@@ -305,5 +308,5 @@ fn on_an_ordered_mesh_threads_hardly_wait() {
 #[test]
 fn a_shuffled_mesh_gets_no_plan() {
     let (mesh, signature) = solver(40_000, 2);
-    assert!(plan(&mesh, &signature, 0).is_none());
+    assert!(plan(&mesh, &signature, DEEP).is_none());
 }
