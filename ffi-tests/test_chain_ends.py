@@ -23,3 +23,9 @@ def test_chains_may_differ(program, way, lengths):
 def test_a_stray_loop_is_named(program):
     words = ('loop "twice" on set "nodes" (OP_RW "y")', 'rank 1 has reached loop "twice" on set "nodes" (OP_RW "x")')
     program("uses-another-dat").expect_error("the ranks are out of step", *words)
+
+
+@pytest.mark.long
+@on("emulated-aos np2", "gpu-soa np3")
+def test_a_loop_that_runs_before_its_turn_starts_no_exchange(program):
+    program("walls", env={"LOP2_GPU_FUSION": "sets"}).expect()
