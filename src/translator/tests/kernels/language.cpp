@@ -82,6 +82,8 @@ void structs(const double *x, double *y) {
 enum class Scheme { central, upwind };
 template <int N> double power(double a) {
   [[maybe_unused]] const int depth = N;
+  const double base = a;
+  (void)base;
   if constexpr (N == 0) return 1;
   else return a * power<N - 1>(a);
 }

@@ -1,7 +1,7 @@
 //! The ways in which C++ writes to what it holds as `const`.
 
 use clang::EntityKind::*;
-use clang::{Entity, Type};
+use clang::{Entity, Type, TypeKind};
 
 use crate::cpp::{cursor, effects, types};
 use crate::summary::ConstEscape;
@@ -53,7 +53,8 @@ fn drops_const(cast: Entity, to: Type) -> bool {
         let target = from.get_pointee_type().or(from.get_element_type());
         return types::points_to_writable(to) && target.map_or(from.is_integer(), types::is_const);
     }
+    let is_discarded = to.get_kind() == TypeKind::Void;
     let makes_a_value =
         cursor::operands(cast).last().is_some_and(|it| it.get_kind() == UnexposedExpr) && !types::is_record(to);
-    types::is_const(from) && !types::is_const(to) && !makes_a_value
+    types::is_const(from) && !types::is_const(to) && !makes_a_value && !is_discarded
 }
